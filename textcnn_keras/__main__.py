@@ -1,0 +1,3 @@
+from textcnn_keras.cli import main
+
+main()

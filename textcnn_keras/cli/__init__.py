@@ -1,0 +1,36 @@
+"""The command line. Each command parses, calls one library function and prints."""
+
+import importlib
+import sys
+from collections.abc import Sequence
+
+import click
+
+from textcnn_keras.errors import InputError
+
+COMMANDS = ["train", "inspect", "predict"]
+
+
+class Commands(click.Group):
+    """Imports a command's module only when it is asked for."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return COMMANDS
+
+    def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
+        if name not in COMMANDS:
+            return None
+        return importlib.import_module(f"{__name__}.{name.replace('-', '_')}").command
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+def textcnn() -> None:
+    """Train a TextCNN on your file, then predict, explain, export or serve."""
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    try:
+        textcnn(arguments, prog_name="textcnn")
+    except (InputError, OSError) as error:
+        click.echo(f"Error: {error}", err=True)
+        sys.exit(2)

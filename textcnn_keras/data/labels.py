@@ -1,0 +1,90 @@
+"""Labels, held as small integers and given back exactly as they came."""
+
+from array import array
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from textcnn_keras.errors import InputError
+from textcnn_keras.limits import MAX_CLASSES
+
+LABEL_LISTS = (list, tuple, set, frozenset, np.ndarray)
+
+
+@dataclass(frozen=True)
+class Labels:
+    """Row i has the labels `classes[codes[starts[i]:starts[i + 1]]]`."""
+
+    classes: np.ndarray
+    codes: np.ndarray
+    starts: np.ndarray
+    multi_label: bool
+
+    @classmethod
+    def of(cls, values: Iterable[Any]) -> "Labels":
+        """Read one label per row or, for a multi-label task, one list of labels per row."""
+        seen: dict[Any, int] = {}
+        codes, starts = array("i"), array("q", [0])
+        multi_label = False
+        for row, value in enumerate(values):
+            is_list = isinstance(value, LABEL_LISTS)
+            multi_label |= is_list
+            for name in dict.fromkeys(value) if is_list else (value,):
+                if name not in seen:
+                    _check_new_label(name, row, len(seen))
+                    seen[name] = len(seen)
+                codes.append(seen[name])
+            starts.append(len(codes))
+        if len({isinstance(name, str) for name in seen}) > 1:
+            raise InputError("The labels mix text and numbers. Convert them to one type.")
+        classes, ranks = np.unique(np.array(list(seen)), return_inverse=True)
+        ranked = ranks.astype(np.int32)[np.asarray(codes)]
+        return cls(classes, ranked, np.asarray(starts), multi_label)
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    def counts(self) -> np.ndarray:
+        """How many rows each class has."""
+        return np.bincount(self.codes, minlength=len(self.classes))
+
+    def names(self, row: int) -> list[Any]:
+        return self.classes[self.codes[self.starts[row] : self.starts[row + 1]]].tolist()
+
+    def take(self, rows: np.ndarray) -> "Labels":
+        sizes = self.starts[rows + 1] - self.starts[rows]
+        starts = np.concatenate([[0], np.cumsum(sizes)])
+        places = np.repeat(self.starts[rows] - starts[:-1], sizes) + np.arange(starts[-1])
+        return Labels(self.classes, self.codes[places], starts, self.multi_label)
+
+    def with_classes(self, classes: np.ndarray) -> "Labels":
+        """The same labels, numbered by `classes`. Names that it lacks go at its end."""
+        # Matching by spelling lets a file's "1" mean the 1 that a model was fitted on.
+        place = {str(name): code for code, name in enumerate(classes)}
+        extra = [name for name in self.classes if str(name) not in place]
+        place |= {str(name): code for code, name in enumerate(extra, len(classes))}
+        recode = np.array([place[str(name)] for name in self.classes], np.int32)
+        merged = np.array([*classes, *extra])
+        return Labels(merged, recode[self.codes], self.starts, self.multi_label)
+
+    def indicators(self) -> np.ndarray:
+        """[rows, classes], 1 where the row has the class."""
+        marks = np.zeros((len(self), len(self.classes)), np.float32)
+        marks[np.repeat(np.arange(len(self)), np.diff(self.starts)), self.codes] = 1
+        return marks
+
+
+def _check_new_label(name: Any, row: int, known: int) -> None:
+    usable = isinstance(name, str | int | float | np.number | np.bool_)
+    if not usable or name != name or name == "":
+        raise InputError(
+            f"The label of row {row} is missing or unusable ({name!r}). "
+            "Give that row a string or a number as its label, or drop the row."
+        )
+    if known >= MAX_CLASSES:
+        raise InputError(
+            f"There are more than {MAX_CLASSES:,} different labels, which is the limit. "
+            "Check that the labels are not ids or free text."
+        )
