@@ -1,0 +1,126 @@
+"""Texts in, token ids out."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from textcnn_keras.errors import InputError
+from textcnn_keras.limits import MAX_TEXT_CHARACTERS
+from textcnn_keras.text import kernels
+from textcnn_keras.text.characters import (
+    KIND_BITS,
+    CharacterTable,
+    as_text,
+    code_points,
+    unicode_table,
+)
+
+SPECIAL_TOKENS = ["[PAD]", "[UNK]"]
+INSIDE_WORD = "##"  # marks an entry that goes on from the middle of a word
+
+
+class Tokens(NamedTuple):
+    """Texts laid end to end, with no padding: text i is `ids[offsets[i]:offsets[i + 1]]`."""
+
+    ids: np.ndarray
+    offsets: np.ndarray
+
+    def padded(self) -> np.ndarray:
+        """[texts, longest], as the Keras graph takes them."""
+        lengths = np.diff(self.offsets)
+        ids = np.full((len(lengths), lengths.max(initial=1)), kernels.PAD_ID, np.int32)
+        ids[np.arange(ids.shape[1]) < lengths[:, None]] = self.ids
+        return ids
+
+
+class Tokenizer:
+    """Longest-match tokenizer. `vocabulary[id]` is a token, and starts with SPECIAL_TOKENS."""
+
+    def __init__(self, vocabulary: list[str], characters: CharacterTable | None = None) -> None:
+        self.vocabulary = vocabulary
+        self.characters = characters or unicode_table()
+        entries = vocabulary[len(SPECIAL_TOKENS) :]
+        inside_word = np.array([entry.startswith(INSIDE_WORD) for entry in entries], bool)
+        codes, lengths = _end_to_end([entry.removeprefix(INSIDE_WORD) for entry in entries])
+        slots = np.zeros((4 << len(entries).bit_length(), 2), np.uint64)
+        kernels.hash_entries(codes, lengths, inside_word, slots)
+        self.longest = np.ones(2**KIND_BITS, np.int64)
+        first_characters = codes[np.cumsum(lengths) - lengths]
+        np.maximum.at(self.longest, self.characters.kinds[first_characters], lengths)
+        self._tables = (*self.characters.arrays, slots, self.longest)
+
+    def __len__(self) -> int:
+        return len(self.vocabulary)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Tokenizer.from_json, (self.to_json(),)
+
+    def encode(self, texts: Sequence[str]) -> Tokens:
+        return Tokens(*kernels.tokenize(*_end_to_end(texts), *self._tables, None))
+
+    def tokenize(self, texts: Sequence[str]) -> list[list[str]]:
+        ids, offsets = self.encode(texts)
+        tokens = [self.vocabulary[token] for token in ids.tolist()]
+        return [tokens[start:end] for start, end in zip(offsets, offsets[1:], strict=False)]
+
+    def encode_with_spans(self, text: str) -> tuple[Tokens, np.ndarray]:
+        """One text's tokens, and the [start, end) of each in the text as it was given."""
+        spans = np.empty((len(self.encode([text]).ids), 2), np.int64)
+        return Tokens(*kernels.tokenize(*_end_to_end([text]), *self._tables, spans)), spans
+
+    def to_json(self) -> dict[str, Any]:
+        table = self.characters
+        return {"vocabulary": self.vocabulary, "folds": table.folds, "kinds": table.kind_runs}
+
+    @classmethod
+    def from_json(cls, saved: dict[str, Any]) -> "Tokenizer":
+        return cls(saved["vocabulary"], CharacterTable(saved["folds"], saved["kinds"]))
+
+
+def split_units(texts: Sequence[str], characters: CharacterTable | None = None) -> list[list[str]]:
+    """Each text's folded words, unspaced runs and symbols: the tokenizer without a vocabulary."""
+    table = characters or unicode_table()
+    folded, _, _, unit_starts, text_starts = kernels.split_units(*_end_to_end(texts), *table.arrays)
+    units = as_text(np.insert(folded >> KIND_BITS, unit_starts[1:], ord(" "))).split(" ")
+    bounds = text_starts.tolist()
+    return [units[start:end] for start, end in zip(bounds, bounds[1:], strict=False)]
+
+
+def as_text_list(texts: Iterable[str]) -> list[str]:
+    """Accept a list, an array, a Series or a one-column table of texts."""
+    if isinstance(texts, list):
+        return texts
+    if isinstance(texts, str | bytes):
+        raise InputError("Expected a list of texts, but got a single one. Pass [text].")
+    if not hasattr(texts, "ndim"):
+        return list(texts)
+    table = np.asarray(texts, object)
+    if table.shape[1:] not in {(), (1,)}:
+        raise InputError(f"Expected one column of texts, but got the shape {table.shape}.")
+    return table.ravel().tolist()
+
+
+def check_texts(texts: Sequence[Any]) -> None:
+    for row, text in enumerate(texts):
+        if not isinstance(text, str):
+            raise InputError(
+                f"Texts must be strings, but one is {text!r:.60}. "
+                'Drop that row or, for a missing text, pass "".'
+            )
+        if len(text) > MAX_TEXT_CHARACTERS:
+            raise InputError(
+                f"Text {row} has {len(text):,} characters, and the limit is "
+                f"{MAX_TEXT_CHARACTERS:,}. Split it into shorter texts."
+            )
+
+
+def _end_to_end(texts: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+    try:
+        joined = "".join(texts)
+    except TypeError:
+        check_texts(texts)
+        raise
+    if len(joined) > MAX_TEXT_CHARACTERS:
+        check_texts(texts)
+    return code_points(joined), np.fromiter(map(len, texts), np.int64, len(texts))
