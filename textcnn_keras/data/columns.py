@@ -1,0 +1,137 @@
+"""Which columns hold the text and the label: by request, then by name, then by content."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from statistics import fmean
+
+from textcnn_keras.data.names import LABEL_NAMES, TEXT_NAMES, is_bookkeeping, plain
+from textcnn_keras.data.options import ReadOptions
+from textcnn_keras.data.table import NUMBER, Table, filled
+from textcnn_keras.errors import InputError
+
+
+@dataclass(frozen=True)
+class Column:
+    place: int
+    name: str
+    values: list[str]  # from the head of the table, without the empty ones
+
+    @property
+    def numeric(self) -> bool:
+        return self._mostly(lambda value: bool(NUMBER.fullmatch(value)))
+
+    @property
+    def wordy(self) -> bool:
+        """Several words, or more than a short word of a script that has no spaces."""
+        return self._mostly(lambda value: " " in value or len(value.encode()) - len(value) > 8)
+
+    @property
+    def repeats(self) -> bool:
+        return len(set(self.values)) <= len(self.values) / 2
+
+    @property
+    def unique(self) -> bool:
+        """Enough values, and so few of them twice, that they cannot be classes."""
+        return len(self.values) >= 20 and len(set(self.values)) > 0.95 * len(self.values)
+
+    @property
+    def length(self) -> float:
+        return fmean(map(len, self.values))
+
+    def _mostly(self, test: Callable[[str], bool]) -> bool:
+        return sum(map(test, self.values)) > len(self.values) / 2
+
+
+class Columns:
+    """Chooses among the columns of one table."""
+
+    def __init__(self, table: Table, options: ReadOptions) -> None:
+        self.table, self.options = table, options
+        rows = [row for row in table.head if filled(row)]
+        self.all = [
+            Column(place, name, filled([row[place] for row in rows if place < len(row)]))
+            for place, name in enumerate(table.columns)
+        ]
+        asked = [self.named(name) for name in options.columns]
+        self._free = [column for column in self.all if column not in asked]
+        # Ids, dates and the nearly empty columns that spreadsheets leave are never guessed.
+        self._guessable = [
+            column
+            for column in self._free
+            if len(column.values) > len(rows) / 4 and not is_bookkeeping(column.name)
+        ]
+
+    def named(self, name: str) -> Column:
+        found = (
+            [column for column in self.all if column.name == name]
+            or [column for column in self.all if plain(column.name) == plain(name) != ""]
+            or [column for column in self.all if str(column.place + 1) == name]
+        )
+        if not found:
+            raise InputError(
+                f"{self.table.name} has no column {name!r}. Give the name or the number of one "
+                f"of these:\n{_listing(self.all)}"
+            )
+        return found[0]
+
+    def texts(self) -> list[Column]:
+        if self.options.text_columns:
+            return [self.named(name) for name in self.options.text_columns]
+        if len(self.all) == 1:
+            return self.all
+        found = self._called({"text"}) or [
+            column for column in self._called(TEXT_NAMES) if not column.numeric
+        ]
+        if not found:
+            found = [column for column in self._guessable if not column.numeric]
+            found = [column for column in found if plain(column.name) not in LABEL_NAMES]
+            found = [column for column in found if column.wordy] or found
+            found = [column for column in found if not column.repeats] or found
+            longest = max((column.length for column in found), default=0)
+            # Two columns of prose are a choice for the user, however their lengths differ.
+            if not all(column.wordy and column.unique for column in found):
+                found = [column for column in found if column.length > longest / 2]
+        return [self._only(found, "text", "--text-column, which can repeat")]
+
+    def label(self, texts: list[Column]) -> Column:
+        if self.options.label_column:
+            return self.named(self.options.label_column)
+        found = self._called({"label", "labels"}) or self._called(LABEL_NAMES)
+        found = [column for column in found if column not in texts]
+        if not found:
+            found = [column for column in self._guessable if column not in texts]
+            found = [column for column in found if not column.unique and not _counts_up(column)]
+            found = [column for column in found if column.repeats] or found
+        label = self._only(found, "label", "--label-column")
+        # Where codes come with their names, the names make the better labels.
+        spelled = {f"{plain(label.name)}_{end}" for end in ("desc", "name", "text")}
+        names = self._called(spelled) if label.numeric else []
+        same = [column for column in names if len(set(column.values)) == len(set(label.values))]
+        return same[0] if len(same) == 1 else label
+
+    def _called(self, names: set[str] | frozenset[str]) -> list[Column]:
+        return [column for column in self._free if plain(column.name) in names]
+
+    def _only(self, found: list[Column], role: str, flag: str) -> Column:
+        if len(found) == 1:
+            return found[0]
+        doubt = "several columns could hold" if found else "no column seems to hold"
+        split = "" if len(self.all) > 1 else ", or pass --separator if the rows were not split"
+        raise InputError(
+            f"{self.table.name} ({self.table.description}): {doubt} the {role}. "
+            f"Choose by name or number with {flag}{split}:\n{_listing(found or self.all)}"
+        )
+
+
+def _counts_up(column: Column) -> bool:
+    """Whether the column numbers the rows."""
+    numbers = [str(number) for number in range(len(column.values) + 1)]
+    return len(column.values) > 3 and column.values in (numbers[:-1], numbers[1:])
+
+
+def _listing(columns: list[Column]) -> str:
+    return "\n".join(
+        f"  {column.place + 1}  {column.name!r}: "
+        + (", ".join(repr(value[:30]) for value in column.values[:2]) or "empty")
+        for column in columns[:30]
+    )

@@ -1,0 +1,72 @@
+"""CSV and its relatives as tables, with rows of the wrong width mended or refused."""
+
+from collections.abc import Iterator
+
+from textcnn_keras.data.dialect import SEPARATORS, Dialect
+from textcnn_keras.data.options import ReadOptions
+from textcnn_keras.data.table import Layout, Row, Table, peek
+from textcnn_keras.errors import InputError
+
+
+def read_delimited(dialect: Dialect, options: ReadOptions) -> Table:
+    source, separator = dialect.source, dialect.separator
+    has_marks = dialect.has_quote_marks()
+    stray_quote = dialect.first_stray_quote() if has_marks else None
+    quoted = has_marks and not stray_quote
+    head, _ = peek(row for _, row in dialect.rows(quoted))
+    layout = Layout.of(head, options)
+    if stray_quote:
+        _check_unquoted(dialect, layout, stray_quote)
+
+    notes: list[str] = []
+    rows = _fitted(dialect, layout, quoted, notes)
+    description = f"{SEPARATORS.get(separator, repr(separator))}-separated, {source.encoding}"
+    description += ", quote marks read as text" if stray_quote else ""
+    table = layout.table(source.name, description, rows)
+    table.notes = notes
+    return table
+
+
+def _check_unquoted(dialect: Dialect, layout: Layout, stray_quote: int) -> None:
+    """Tell a file that has no quoting from one whose quoting is broken."""
+    rows = (row for _, row in dialect.rows(quoted=False) if any(map(str.strip, row)))
+    first = next(rows)
+    all_quoted = len(first) > 1 and all(cell.startswith('"') for cell in first)
+    # A tab in a text is an accident. Other separators are there because it was quoted.
+    tolerant = dialect.separator == "\t" or layout.width == 1
+    body = (row for line, row in dialect.rows(quoted=False) if line > layout.start and row)
+    if all_quoted or not (tolerant or all(len(row) == layout.width for row in body)):
+        raise InputError(
+            f"{dialect.source.name}, line {stray_quote}: a quote mark is not closed where its "
+            'field ends. Put that field in quotes and double the marks inside it (""). '
+            "If it is the last line, the file may be cut off."
+        )
+
+
+def _fitted(dialect: Dialect, layout: Layout, quoted: bool, notes: list[str]) -> Iterator[Row]:
+    """Rows no wider than the table. With two columns, a surplus can only belong to the text."""
+    width, separator = layout.width, dialect.separator
+    regular = [row for row in dialect.body if len(row) == width] or dialect.body
+    text_first = width == 1 or sum(len(row[0]) - len(row[-1]) for row in regular) > 0
+    mendable = width == 1 or (width == 2 and (layout.header or separator == "\t"))
+    mended = first = 0
+    for at, (line, row) in enumerate(dialect.rows(quoted)):
+        if len(row) > width and at >= layout.start:
+            if not any(map(str.strip, row[width:])):
+                row = row[:width]
+            elif mendable:
+                mended, first = mended + 1, first or line
+                cut = len(row) - width + 1 if text_first else 1
+                row = [separator.join(part) for part in (row[:cut], row[cut:]) if part]
+            else:
+                raise InputError(
+                    f"{dialect.source.name}, line {line}: {len(row)} fields where the table has "
+                    f"{width}. Put quotes around the text that holds {separator!r}, or pass "
+                    "--separator if that is not what parts the columns."
+                )
+        yield row
+    if mended:
+        notes.append(
+            f"{dialect.source.name}: {mended:,} rows hold an extra {separator!r}, "
+            f"read as part of the text (first on line {first})."
+        )

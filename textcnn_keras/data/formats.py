@@ -1,0 +1,44 @@
+"""Which kind of file this is. Its content counts for more than its name."""
+
+from textcnn_keras.data import binary, records
+from textcnn_keras.data.delimited import read_delimited
+from textcnn_keras.data.dialect import REGULAR, Dialect
+from textcnn_keras.data.options import WHOLE_LINES, ReadOptions
+from textcnn_keras.data.source import Source
+from textcnn_keras.data.table import Table
+
+
+def open_table(source: Source, options: ReadOptions, labelled: bool) -> Table | None:
+    """The table in a file, or None if each of its lines is a text."""
+    start = next(source.blocks(), b"")
+    if start.startswith(binary.SPREADSHEET_MAGIC):
+        return binary.read_spreadsheet(source, options)
+    if start.startswith(binary.PARQUET_MAGIC + b"\x15"):
+        return binary.read_parquet(source)
+    if options.separator == WHOLE_LINES or not start:
+        return None
+    if not options.separator and records.is_json(source):
+        return records.read_json(source, options)
+    if not options.separator and records.is_fasttext(source):
+        return records.read_fasttext(source)
+    dialect = Dialect.find(source, options)
+    declared = options.separator or options.columns or options.header
+    return read_delimited(dialect, options) if declared or _is_table(dialect, labelled) else None
+
+
+def _is_table(dialect: Dialect, labelled: bool) -> bool:
+    """Sentences hold commas too, so a separator alone does not make a table."""
+    layout, regular = dialect.layout, dialect.regularity >= REGULAR
+    if dialect.source.suffix in (".csv", ".tsv"):
+        prose = dialect.separator != "\t" and not layout.header and (dialect.padded or not regular)
+        return labelled or not prose
+    if layout.width < 2:
+        return False
+    if dialect.separator == "\t" and (regular or labelled):
+        return True
+    if layout.by_name:
+        return regular or not dialect.padded
+    # Without a header, only labels tell: the same few values at one end of every line.
+    body = dialect.body
+    has_labels = any(len({row[end] for row in body}) <= len(body) / 2 for end in (0, -1))
+    return has_labels and (regular or not dialect.padded) and (labelled or bool(layout.header))

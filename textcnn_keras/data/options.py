@@ -1,0 +1,27 @@
+"""What a user can say about a file, where finding it out is not enough."""
+
+from dataclasses import dataclass
+
+WHOLE_LINES = "none"  # as a separator: each line is one text
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """Columns are given by name, in any letter case, or by number from 1."""
+
+    text_columns: tuple[str, ...] = ()
+    label_column: str | None = None
+    separator: str | None = None
+    encoding: str | None = None
+    label_separator: str | None = None
+    weight_column: str | None = None
+    header: bool | None = None
+    sheet: str | None = None
+
+    @property
+    def columns(self) -> list[str]:
+        """Every column that was asked for."""
+        return [*self.text_columns, *filter(None, [self.label_column, self.weight_column])]
+
+
+AUTOMATIC = ReadOptions()

@@ -1,0 +1,112 @@
+"""JSON, JSON Lines and fastText files as tables."""
+
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from textcnn_keras.data.options import ReadOptions
+from textcnn_keras.data.source import Source
+from textcnn_keras.data.table import Row, Table, grid_table
+from textcnn_keras.errors import InputError
+
+JSON_START = re.compile(r'\s*(\{\s*"[^"]*"\s*:|\[\s*(\{\s*"|\[\s*["\d]))')
+FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__([^\s,]+)(?!\S)")
+
+
+def is_json(source: Source) -> bool:
+    start = "".join(source.head[:5])
+    return source.suffix in (".json", ".jsonl", ".ndjson") or bool(JSON_START.match(start))
+
+
+def read_json(source: Source, options: ReadOptions) -> Table:
+    records: Callable[[], Iterable[Any]]
+    if _is_one_document(source):
+        document = _records_of(_parse("".join(source.text()), source, 1), source)
+        kind, records = "JSON", lambda: document
+    else:
+        kind, records = "JSON Lines", lambda: _parsed_lines(source)
+    description = f"{kind}, {source.encoding}"
+
+    # A key may first appear in any record.
+    keys: dict[str, Any] = {}
+    kinds = set()
+    for record in records():
+        kinds.add(type(record))
+        keys.update(record if isinstance(record, dict) else {})
+    if kinds == {list}:
+        return grid_table(source.name, description, iter(records()), options)
+    if kinds == {str}:
+        return Table(source.name, description, ["text"], ([text] for text in records()))
+    if kinds - {dict}:
+        raise InputError(
+            f"{source.name} holds JSON values that are not objects. "
+            'Give each record the form {"text": ..., "label": ...}.'
+        )
+    rows = ([record.get(key) for key in keys] for record in records())
+    return Table(source.name, description, list(keys), rows)
+
+
+def _is_one_document(source: Source) -> bool:
+    lines = filter(str.strip, source.lines())
+    first, second = next(lines, ""), next(lines, None)
+    if second is None:
+        return bool(first)
+    try:
+        json.loads(first)
+    except (ValueError, RecursionError):
+        return True
+    return False
+
+
+def _parsed_lines(source: Source) -> Iterator[Any]:
+    return (_parse(line, source, at) for at, line in enumerate(source.lines(), 1) if line.strip())
+
+
+def _parse(text: str, source: Source, first_line: int) -> Any:
+    try:
+        return json.loads(text, strict=False)
+    except (ValueError, RecursionError) as error:
+        line = first_line + getattr(error, "lineno", 1) - 1
+        raise InputError(
+            f"{source.name}, line {line}: not valid JSON ({getattr(error, 'msg', error)}). "
+            "Correct that line. JSON allows no comments and no comma after the last item."
+        ) from error
+
+
+def _records_of(document: Any, source: Source) -> list[Any]:
+    """A list of records, one wrapped in an object, or a table stored column by column."""
+    if not isinstance(document, dict):
+        return document if isinstance(document, list) else [document]
+    values = list(document.values())
+    lists = {key: value for key, value in document.items() if isinstance(value, list) and value}
+    wrapped = [key for key, value in lists.items() if isinstance(value[0], dict)]
+    if len(wrapped) > 1:
+        raise InputError(
+            f"{source.name} holds several lists of records ({', '.join(wrapped)}). "
+            "Save each one as a file of its own."
+        )
+    if wrapped:
+        return document[wrapped[0]]
+    if values and all(isinstance(value, dict) for value in values):  # as pandas writes by default
+        if all(key.isdigit() for key in values[0]):
+            return [{name: cells.get(at) for name, cells in document.items()} for at in values[0]]
+        return values
+    if len(lists) == len(values) and len(set(map(len, values))) == 1:
+        return [dict(zip(document, row, strict=True)) for row in zip(*values, strict=True)]
+    return [document]
+
+
+def is_fasttext(source: Source) -> bool:
+    return bool(FASTTEXT_LABEL.search(next(filter(str.strip, source.head), "")))
+
+
+def read_fasttext(source: Source) -> Table:
+    rows = map(_fasttext_row, source.lines())
+    return Table(source.name, f"fastText, {source.encoding}", ["label", "text"], rows)
+
+
+def _fasttext_row(line: str) -> Row:
+    parts = FASTTEXT_LABEL.split(line)
+    labels, text = parts[1::2], "".join(parts[::2]).strip()
+    return [labels if len(labels) > 1 else "".join(labels), text] if line else []

@@ -1,0 +1,151 @@
+"""From a file's bytes to its lines: gzip, the encoding and the limit on a line's length."""
+
+import codecs
+import gzip
+import io
+import shutil
+import sys
+import weakref
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
+from functools import cached_property
+from itertools import chain, dropwhile, islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import chardet
+
+from textcnn_keras.errors import InputError
+from textcnn_keras.limits import MAX_LINE_BYTES
+
+STANDARD_INPUT = "-"
+BLOCK_BYTES = 2**20
+GZIP_MAGIC = b"\x1f\x8b"
+HEAD_ROWS = 1000  # a file's layout is judged on this many rows
+
+
+class Source:
+    """A file that can be read many times over. A pipe is first copied to disk."""
+
+    def __init__(self, path: str | Path, encoding: str | None = None) -> None:
+        piped = path == STANDARD_INPUT
+        self.name = "standard input" if piped else str(path)
+        self.path = Path(path)
+        self.suffix = Path(self.path.name.lower().removesuffix(".gz")).suffix
+        self.is_pipe = piped or not self.path.is_file()
+        self._encoding = encoding
+        if not piped and (self.path.is_dir() or not self.path.exists()):
+            raise InputError(f"There is no file {path}. Check the name and the current folder.")
+        if self.is_pipe:
+            folder = TemporaryDirectory()
+            weakref.finalize(self, folder.cleanup)
+            stream = nullcontext(sys.stdin.buffer) if piped else self.path.open("rb")
+            self.path = Path(folder.name, "copy")
+            with stream as original, self.path.open("wb") as copy:
+                shutil.copyfileobj(original, copy)
+
+    def open(self) -> io.BufferedIOBase:
+        with self.path.open("rb") as file:
+            compressed = file.read(2) == GZIP_MAGIC
+        return gzip.open(self.path) if compressed else self.path.open("rb")
+
+    def blocks(self) -> Iterator[bytes]:
+        try:
+            with self.open() as file:
+                yield from within_line_limit(iter(lambda: file.read(BLOCK_BYTES), b""), self.name)
+        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+            raise InputError(
+                f"{self.name} is a damaged or cut-off gzip file ({error}). Copy it again."
+            ) from error
+
+    @cached_property
+    def encoding(self) -> str:
+        return self._encoding or guess_encoding(self.blocks(), self.name)
+
+    def text(self) -> Iterator[str]:
+        return decode(self.blocks(), self.encoding, self.name)
+
+    def lines(self) -> Iterator[str]:
+        return chain.from_iterable(map(split_lines, self.text()))
+
+    @cached_property
+    def head(self) -> list[str]:
+        """The first lines, from the first block alone so that long lines cost no more."""
+        return list(islice(split_lines(next(self.text(), "")), HEAD_ROWS))
+
+
+def peek_input() -> bytes:
+    """What has come on standard input so far, left there to be read."""
+    stream = sys.stdin.buffer
+    if isinstance(stream, io.BufferedReader):
+        return stream.peek()
+    start = stream.read(BLOCK_BYTES)
+    stream.seek(0)
+    return start
+
+
+def live_text(encoding: str | None) -> Iterator[str]:
+    """Standard input in runs of whole lines, without waiting for more than has come."""
+    stream: Any = sys.stdin.buffer
+    blocks = iter(lambda: stream.read1(BLOCK_BYTES), b"")
+    first, name = next(blocks, b""), "standard input"
+    encoding = encoding or guess_encoding([first], name)
+    return decode(within_line_limit(chain([first], blocks), name), encoding, name)
+
+
+def guess_encoding(blocks: Iterable[bytes], name: str) -> str:
+    # ASCII reads the same in most encodings, so the evidence starts where it ends.
+    evidence = dropwhile(lambda block: block.isascii() and b"\0" not in block, blocks)
+    sample = next(evidence, b"")
+    encoding = chardet.detect(sample, max_bytes=BLOCK_BYTES, prefer_superset=True)["encoding"]
+    if encoding is None:
+        raise InputError(f"{name} does not look like text. If it is, pass --encoding.")
+    return codecs.lookup(encoding).name
+
+
+def within_line_limit(blocks: Iterable[bytes], name: str) -> Iterator[bytes]:
+    length = 0
+    for block in blocks:
+        end = block.rfind(b"\n") + 1 or block.rfind(b"\r") + 1
+        length = len(block) - end if end else length + len(block)
+        if length > MAX_LINE_BYTES:
+            raise InputError(
+                f"{name} has a line of more than {MAX_LINE_BYTES // 2**20} MiB, which is the "
+                "limit. Save it with one record on each line."
+            )
+        yield block
+
+
+def decode(blocks: Iterable[bytes], encoding: str, name: str) -> Iterator[str]:
+    """The text in runs of whole lines, each as soon as its bytes have come."""
+    rest, lines_done = "", 0
+    try:
+        for text in codecs.iterdecode(blocks, encoding):
+            rest += text if lines_done or rest else text.removeprefix("\ufeff")
+            # A carriage return at the very end may be the first half of a CRLF.
+            end = rest.rfind("\n") + 1 or rest.rfind("\r", 0, -1) + 1
+            if end:
+                lines_done += rest.count("\n") or 1
+                yield rest[:end]
+                rest = rest[end:]
+    except UnicodeError as error:
+        before = error.object[: error.start] if isinstance(error, UnicodeDecodeError) else b""
+        line = lines_done + before.count(b"\n") + 1
+        raise InputError(
+            f"{name}, line {line}: these bytes are not {encoding}. Pass the file's encoding, "
+            "such as --encoding gb18030 or --encoding cp1252, or save it again as UTF-8."
+        ) from error
+    except LookupError as error:
+        raise InputError(f"--encoding {encoding} is unknown. Try utf-8 or gb18030.") from error
+    if rest:
+        yield rest
+
+
+def split_lines(text: str) -> list[str]:
+    """Unlike `str.splitlines`, this leaves U+2028, U+0085 and form feeds inside their line."""
+    if "\r" in text:
+        text = text.replace("\r\n" if "\n" in text else "\r", "\n")
+    lines = text.split("\n")
+    return lines if lines[-1] else lines[:-1]

@@ -1,0 +1,147 @@
+"""Rows under named columns, and how the header is told from titles and from data."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import chain, count, islice
+from typing import Any
+
+from textcnn_keras.data.names import TEXT_NAMES, is_known, plain
+from textcnn_keras.data.options import ReadOptions
+from textcnn_keras.data.source import HEAD_ROWS
+
+Row = Sequence[Any]
+MAX_TITLE_ROWS = 20
+NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|\.\d+)([eE][-+]?\d+)?")
+COLUMN_NAME = re.compile(r"[^\W\d][\w.()/#-]*( [\w.()/#-]+){0,2}")
+
+
+@dataclass
+class Table:
+    """`rows` can be read once, and `head` holds the first of them. A row may be short."""
+
+    name: str
+    description: str
+    columns: list[str]
+    rows: Iterator[Row]
+    first_row: int = 1  # as a spreadsheet would number it
+    title_rows: int = 0
+    types: Sequence[Any] = ()  # the Arrow type of each column, where the file states them
+    notes: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.head, self.rows = peek(self.rows)
+
+
+def peek(rows: Iterator[Row]) -> tuple[list[Row], Iterator[Row]]:
+    head = list(islice(rows, HEAD_ROWS))
+    return head, chain(head, rows)
+
+
+def as_text(cell: Any) -> str:
+    """A cell as a person would type it: 3.0 is "3" and a missing value is empty."""
+    if isinstance(cell, str):
+        return cell
+    if cell is None or cell != cell:
+        return ""
+    if isinstance(cell, list | dict):
+        return json.dumps(cell, ensure_ascii=False, default=str)
+    if isinstance(cell, bytes):
+        return cell.decode(errors="backslashreplace")
+    return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
+
+
+def filled(row: Row) -> list[str]:
+    """The row's cells that hold something."""
+    return [text for cell in row if (text := as_text(cell).strip())]
+
+
+def usual_width(rows: Sequence[Row]) -> int:
+    widths = Counter(len(row) for row in rows if filled(row))
+    return max(widths, key=lambda width: (widths[width], width > 1), default=0)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Where the data of a grid starts, and what its columns are called."""
+
+    start: int
+    header: list[str] | None
+    width: int
+    by_name: bool = False  # the header holds a name that is known or was asked for
+
+    @classmethod
+    def of(cls, head: Sequence[Row], options: ReadOptions) -> "Layout":
+        grid = [[as_text(cell).strip() for cell in row] for row in head]
+        width = usual_width(grid)
+        top = [at for at, row in enumerate(grid[:MAX_TITLE_ROWS]) if any(row)]
+        full = [at for at in top if len(filled(grid[at])) > 1] if width > 1 else top[:1]
+        if options.header is False or not top:
+            return cls(0, None, width)
+        asked = {plain(name) for name in options.columns if not name.isdigit()}
+        known = {
+            at: sum(is_known(cell) or plain(cell) in asked for cell in filled(grid[at]))
+            for at in full or top[:1]
+        }
+        # Two familiar names outweigh any likeness to the data.
+        known = {at: n for at, n in known.items() if n > 1 or (n and not _is_data(grid, at))}
+        if known:
+            at = max(known, key=known.__getitem__)
+            return cls(at + 1, grid[at], len(grid[at]), by_name=True)
+        first = (full or top)[0]
+        lone = grid[top[0]]
+        if len(lone) == 1 and plain(lone[0]) in TEXT_NAMES | asked and top[0] + 1 in top:
+            return cls(top[0] + 1, lone, 1, by_name=True)  # one column, with commas in its texts
+        after_gap = [at for at in full if at and not any(grid[at - 1])]
+        for at in [*after_gap[:1], first]:
+            if _is_header(grid, at) or (options.header and at == first):
+                return cls(at + 1, grid[at], len(grid[at]))
+        return cls(first if first in after_gap else 0, None, width)
+
+    def table(self, name: str, description: str, rows: Iterator[Row]) -> Table:
+        above = list(islice(rows, self.start))
+        titles = sum(bool(filled(row)) for row in above) - bool(self.header)
+        columns = unique_names(self.header or [""] * self.width)
+        description += "" if self.header else ", no header"
+        return Table(name, description, columns, rows, self.start + 1, titles)
+
+
+def unique_names(header: Sequence[str]) -> list[str]:
+    names: list[str] = []
+    for place, cell in enumerate(header, 1):
+        name = cell or f"column {place}"
+        spellings = chain([name], (f"{name} {copy}" for copy in count(2)))
+        names.append(next(spelling for spelling in spellings if spelling not in names))
+    return names
+
+
+def _is_data(grid: list[list[str]], at: int) -> bool:
+    """Labels are numbers or come again in their column. Names of columns do neither."""
+    others = [row for row in grid if row != grid[at]]
+    return any(map(NUMBER.fullmatch, grid[at])) or any(
+        cell and cell == other for row in others for cell, other in zip(grid[at], row, strict=False)
+    )
+
+
+def _is_header(grid: list[list[str]], at: int) -> bool:
+    """Whether a row of unfamiliar words names the columns."""
+    row, below = grid[at], [row for row in grid[at + 1 :] if len(row) >= len(grid[at])]
+    if len(row) > 1 and filled(row) == [str(place) for place in range(len(filled(row)))]:
+        return True  # pandas numbers the columns that have no name
+    names = filled(row)
+    if not all(COLUMN_NAME.fullmatch(name) and len(name.encode()) <= 24 for name in names):
+        return False
+    # Only a column of numbers or of repeated values shows that the row does not belong.
+    return not _is_data(grid, at) and any(
+        all(map(NUMBER.fullmatch, values)) or len(set(values)) <= len(values) / 2
+        for values in map(filled, zip(*below, strict=False))
+        if values
+    )
+
+
+def grid_table(name: str, description: str, rows: Iterator[Row], options: ReadOptions) -> Table:
+    """A table from bare rows, which may start with titles and a header."""
+    head, rows = peek(rows)
+    return Layout.of(head, options).table(name, description, rows)

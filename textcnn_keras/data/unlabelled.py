@@ -1,0 +1,109 @@
+"""Texts without labels, in chunks: plain lines, or the text column of a table."""
+
+import re
+import sys
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from textcnn_keras.data.columns import Columns
+from textcnn_keras.data.dialect import SEPARATORS
+from textcnn_keras.data.formats import open_table
+from textcnn_keras.data.names import TEXT_NAMES, plain
+from textcnn_keras.data.options import AUTOMATIC, WHOLE_LINES, ReadOptions
+from textcnn_keras.data.source import STANDARD_INPUT, Source, live_text, peek_input, split_lines
+from textcnn_keras.data.spool import in_chunks
+from textcnn_keras.data.table import Row, Table, as_text
+from textcnn_keras.errors import InputError
+from textcnn_keras.limits import MAX_TEXT_CHARACTERS
+
+CHUNK_ROWS = 16_384  # bounds the [rows, classes] scores of a chunk
+TABLE_START = re.compile(rb'\x1f\x8b|PK\x03\x04|PAR1\x15|\xff\xfe|(\xef\xbb\xbf)?(\[\s*)?\{\s*"')
+
+
+@dataclass(frozen=True)
+class Chunk:
+    texts: list[str]
+    rows: list[Row] | None = None  # the whole rows, where the texts come from a table
+
+
+@dataclass(frozen=True)
+class Unlabelled:
+    """One text for each record of the input, in order. `chunks` can be read once."""
+
+    chunks: Iterator[Chunk]
+    note: str
+    table: Table | None = None
+
+
+def read_texts(path: str | Path, options: ReadOptions = AUTOMATIC) -> Iterator[list[str]]:
+    return (chunk.texts for chunk in open_unlabelled(path, options).chunks)
+
+
+def open_unlabelled(path: str | Path, options: ReadOptions = AUTOMATIC) -> Unlabelled:
+    options = replace(options, label_column=None, weight_column=None)
+    if path == STANDARD_INPUT and _lines_are_coming(options):
+        return Unlabelled(_line_chunks(live_text(options.encoding), "standard input"), "")
+    source = Source(path, options.encoding)
+    table = open_table(source, options, labelled=False)
+    if table is None:
+        note = f"{source.name}: one text on each line, {source.encoding}."
+        return Unlabelled(_line_chunks(source.text(), source.name), note)
+    texts = Columns(table, options).texts()
+    names = " + ".join(repr(column.name) for column in texts)
+    chunks = _row_chunks(table, [column.place for column in texts])
+    return Unlabelled(chunks, f"{table.name}: {table.description}; text from {names}.", table)
+
+
+def _lines_are_coming(options: ReadOptions) -> bool:
+    """Lines are answered as they come. A table is read whole, so it must show itself at once."""
+    if options.separator or options.columns or options.header:
+        return options.separator == WHOLE_LINES
+    start = peek_input()
+    first_line = start.partition(b"\n")[0].decode(options.encoding or "utf-8", "ignore")
+    names = re.split(f"[{''.join(SEPARATORS)}]", first_line)
+    is_header = len(names) > 1 and any(plain(name) in TEXT_NAMES for name in names)
+    return sys.stdin.isatty() or not (
+        TABLE_START.match(start) or (is_header and ", " not in first_line)
+    )
+
+
+def _line_chunks(runs: Iterable[str], name: str) -> Iterator[Chunk]:
+    done = 0
+    for text in runs:
+        lines = split_lines(text)
+        if len(text) > MAX_TEXT_CHARACTERS:
+            for number, line in enumerate(lines, done + 1):
+                text_of([line], [0], name, number)
+        done += len(lines)
+        for start in range(0, len(lines), CHUNK_ROWS):
+            yield Chunk(lines[start : start + CHUNK_ROWS])
+
+
+def _row_chunks(table: Table, places: list[int]) -> Iterator[Chunk]:
+    width = len(table.columns)
+    rows: list[Row] = []
+
+    def texts() -> Iterator[str]:
+        for number, row in enumerate(table.rows, table.first_row):
+            if row or width == 1:  # an empty line is a record only in a table of one column
+                rows.append(row if len(row) == width else [*row, *[None] * width][:width])
+                yield text_of(rows[-1], places, table.name, number)
+
+    for chunk in in_chunks(texts()):
+        yield Chunk(chunk, rows.copy())
+        rows.clear()
+
+
+def text_of(row: Row, places: list[int], name: str, number: int) -> str:
+    """The text of a row. Several text columns are joined by line breaks."""
+    if len(places) == 1:
+        text = as_text(row[places[0]])
+    else:
+        text = "\n".join(filter(None, (as_text(row[place]) for place in places)))
+    if len(text) > MAX_TEXT_CHARACTERS:
+        raise InputError(
+            f"{name}, row {number}: the text has more than {MAX_TEXT_CHARACTERS:,} characters, "
+            "which is the limit. Split it, or check that the file has line ends."
+        )
+    return text
