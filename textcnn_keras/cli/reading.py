@@ -75,10 +75,8 @@ read_options = _gathering([TEXT_OPTIONS[0], *LABEL_OPTIONS, *TEXT_OPTIONS[1:]])
 unlabelled_read_options = _gathering(TEXT_OPTIONS)
 
 
-def read(
-    paths: Sequence[str | Path], options: ReadOptions, like: "Reading | None" = None
-) -> "Examples":
-    return reading_of(paths, options, like).examples
+def read(paths: Sequence[str | Path], options: ReadOptions) -> "Examples":
+    return reading_of(paths, options).examples
 
 
 def reading_of(
@@ -107,7 +105,12 @@ def read_parts(
 def read_train_and_test(
     data: Sequence[str | Path], test: str | Path | None, dataset: str | None, options: ReadOptions
 ) -> "tuple[Examples, Examples | None]":
+    """As `read_parts`, with a warning if the labels look mistyped."""
+    from textcnn_keras.data.audit import label_warnings
+
     train, held_out = read_parts(data, test, dataset, options)
+    for warning in label_warnings(train.examples.labels):
+        click.echo(warning, err=True)
     return train.examples, held_out.examples if held_out else None
 
 

@@ -10,15 +10,22 @@ from textcnn_keras.data.source import Source
 from textcnn_keras.data.table import Layout, Row, Table, filled, grid_table, unique_names
 from textcnn_keras.errors import InputError, import_extra
 
-SPREADSHEET_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-PARQUET_MAGIC = b"PAR1"
+
+def is_spreadsheet(source: Source) -> bool:
+    return source.start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0"))
+
+
+def is_parquet(source: Source) -> bool:
+    return source.start.startswith(b"PAR1\x15")
 
 
 def read_spreadsheet(source: Source, options: ReadOptions) -> Table:
     calamine = import_extra("python_calamine", "excel")
     try:
         book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(b"".join(source.blocks())))
-        sheets = [book.get_sheet_by_name(name) for name in book.sheet_names]
+        sheets = [
+            book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names
+        ]
     except calamine.CalamineError as error:
         raise InputError(
             f"{source.name} cannot be opened as a spreadsheet ({error}). If it is a zip archive, "

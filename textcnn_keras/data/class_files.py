@@ -30,7 +30,11 @@ def expand(paths: Sequence[str | Path]) -> list[str | Path]:
     inside = contents(folder)
     if not inside:
         raise InputError(f"The folder {folder} is empty. Give a file, or a folder for each class.")
-    splits = {word for path in inside for word in plain(path.name).split("_")} & SPLIT_NAMES
+    splits = SPLIT_NAMES.intersection(
+        word
+        for path in inside
+        for word in ([plain(path.name)] if path.is_dir() else plain(path.name).split("_"))
+    )
     if len(splits) > 1:
         raise InputError(
             f"{folder} holds several parts of a data set ({', '.join(sorted(splits))}). "
@@ -51,7 +55,9 @@ def read_class_folders(folders: list[Path], encoding: str | None) -> Table:
         for folder in folders
         for path in documents(folder)
     )
-    return Table(str(folders[0].parent), "a folder for each class", COLUMNS, rows)
+    return Table(
+        str(folders[0].parent), "a folder for each class", COLUMNS, rows, has_columns=False
+    )
 
 
 def read_class_files(sources: list[Source]) -> Iterator[Table]:
@@ -71,7 +77,9 @@ def read_class_files(sources: list[Source]) -> Iterator[Table]:
                 "what parts it from the text as --separator, such as --separator ' '."
             )
         description = f"one text on each line, all labelled {label!r}, {source.encoding}"
-        yield Table(source.name, description, COLUMNS, _labelled_lines(source, label))
+        yield Table(
+            source.name, description, COLUMNS, _labelled_lines(source, label), has_columns=False
+        )
 
 
 def _labelled_lines(source: Source, label: str) -> Iterator[Row]:

@@ -6,6 +6,7 @@ from statistics import fmean
 
 from textcnn_keras.data.names import LABEL_NAMES, TEXT_NAMES, is_bookkeeping, plain
 from textcnn_keras.data.options import ReadOptions
+from textcnn_keras.data.source import HEAD_ROWS
 from textcnn_keras.data.table import NUMBER, Table, filled
 from textcnn_keras.errors import InputError
 
@@ -90,7 +91,7 @@ class Columns:
             longest = max((column.length for column in found), default=0)
             # Two columns of prose are a choice for the user, however their lengths differ.
             if not all(column.wordy and column.unique for column in found):
-                found = [column for column in found if column.length > longest / 2]
+                found = [column for column in found if column.length > longest / 3]
         return [self._only(found, "text", "--text-column, which can repeat")]
 
     def label(self, texts: list[Column]) -> Column:
@@ -102,6 +103,8 @@ class Columns:
             found = [column for column in self._guessable if column not in texts]
             found = [column for column in found if not column.unique and not _counts_up(column)]
             found = [column for column in found if column.repeats] or found
+            if len(self.table.head) < HEAD_ROWS:  # a longer file may be sorted by its label
+                found = [column for column in found if len(set(column.values)) > 1] or found
         label = self._only(found, "label", "--label-column")
         # Where codes come with their names, the names make the better labels.
         spelled = {f"{plain(label.name)}_{end}" for end in ("desc", "name", "text")}

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from textcnn_keras.data.dialect import SEPARATORS, Dialect
+from textcnn_keras.data.names import LABEL_NAMES, TEXT_NAMES, plain
 from textcnn_keras.data.options import ReadOptions
 from textcnn_keras.data.table import Layout, Row, Table, peek
 from textcnn_keras.errors import InputError
@@ -43,28 +44,36 @@ def _check_unquoted(dialect: Dialect, layout: Layout, stray_quote: int) -> None:
         )
 
 
+def _text_is_first(dialect: Dialect, layout: Layout) -> bool:
+    names = [plain(name) for name in layout.header or [""]]
+    if layout.width == 1 or names[0] in TEXT_NAMES or names[-1] in LABEL_NAMES:
+        return True
+    if names[-1] in TEXT_NAMES or names[0] in LABEL_NAMES:
+        return False
+    whole = [row for row in dialect.body if len(row) == layout.width] or dialect.body
+    return sum(len(row[0]) - len(row[-1]) for row in whole) > 0
+
+
 def _fitted(dialect: Dialect, layout: Layout, quoted: bool, notes: list[str]) -> Iterator[Row]:
     """Rows no wider than the table. With two columns, a surplus can only belong to the text."""
     width, separator = layout.width, dialect.separator
-    regular = [row for row in dialect.body if len(row) == width] or dialect.body
-    text_first = width == 1 or sum(len(row[0]) - len(row[-1]) for row in regular) > 0
+    text_first = _text_is_first(dialect, layout)
     mendable = width == 1 or (width == 2 and (layout.header or separator == "\t"))
     mended = first = 0
     for at, (line, row) in enumerate(dialect.rows(quoted)):
-        if len(row) > width and at >= layout.start:
-            if not any(map(str.strip, row[width:])):
-                row = row[:width]
-            elif mendable:
+        if len(row) != width and at >= layout.start:
+            surplus = any(map(str.strip, row[width:]))
+            if surplus and mendable:
                 mended, first = mended + 1, first or line
                 cut = len(row) - width + 1 if text_first else 1
                 row = [separator.join(part) for part in (row[:cut], row[cut:]) if part]
-            else:
+            elif surplus or (1 < len(row) < width and not layout.header):
                 raise InputError(
                     f"{dialect.source.name}, line {line}: {len(row)} fields where the table has "
-                    f"{width}. Put quotes around the text that holds {separator!r}, or pass "
+                    f"{width}. Put quotes around each text that holds {separator!r}, or pass "
                     "--separator if that is not what parts the columns."
                 )
-        yield row
+        yield row[:width] if at >= layout.start else row
     if mended:
         notes.append(
             f"{dialect.source.name}: {mended:,} rows hold an extra {separator!r}, "

@@ -40,10 +40,9 @@ class Dialect:
 
     @classmethod
     def _readings(cls, source: Source, mark: str, options: ReadOptions) -> Iterator["Dialect"]:
-        lines = [line.replace("\r", " ") for line in source.head]
-        lines = lines[1:] if _hinted_separator(source) else lines
-        after_mark = {line.partition(mark)[2][:1] for line in lines} - {""}
-        padded = after_mark == {" "}
+        lines = source.head[1:] if _hinted_separator(source) else source.head
+        unquoted = re.sub(r'"[^"]*"', '""', "\n".join(lines)).split("\n")
+        padded = {line.partition(mark)[2][:1] for line in unquoted} - {""} == {" "}
         heads = [[_split(line, mark) for line in lines]]
         if _can_quote(mark) and any('"' in line for line in lines):
             heads.insert(0, list(csv.reader(lines, delimiter=mark, skipinitialspace=padded)))
@@ -66,14 +65,14 @@ class Dialect:
     def rows(self, quoted: bool) -> Iterator[tuple[int, list[str]]]:
         """Each row, with the number of the line that it ends on."""
         rows: Iterator[tuple[int, list[str]]]
+        lines = chain.from_iterable(io.StringIO(text, "") for text in self.source.text())
         if quoted:
-            lines = chain.from_iterable(io.StringIO(text, "") for text in self.source.text())
             reader = csv.reader(
                 lines, delimiter=self.separator, skipinitialspace=self.padded, strict=True
             )
             rows = ((reader.line_num, row) for row in reader)
         else:
-            rows = enumerate((_split(line, self.separator) for line in self.source.lines()), 1)
+            rows = enumerate((_split(line.rstrip("\r\n"), self.separator) for line in lines), 1)
         return islice(rows, bool(_hinted_separator(self.source)), None)
 
     def has_quote_marks(self) -> bool:
@@ -112,7 +111,7 @@ class Dialect:
 
 
 def _hinted_separator(source: Source) -> str | None:
-    hint = EXCEL_HINT.fullmatch(source.head[0]) if source.head else None
+    hint = EXCEL_HINT.fullmatch(source.head[0])
     return hint[1] if hint else None
 
 

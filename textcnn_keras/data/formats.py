@@ -3,19 +3,19 @@
 from textcnn_keras.data import binary, records
 from textcnn_keras.data.delimited import read_delimited
 from textcnn_keras.data.dialect import REGULAR, Dialect
+from textcnn_keras.data.names import is_bookkeeping, is_known
 from textcnn_keras.data.options import WHOLE_LINES, ReadOptions
 from textcnn_keras.data.source import Source
-from textcnn_keras.data.table import Table
+from textcnn_keras.data.table import COLUMN_NAME, Table, filled
 
 
 def open_table(source: Source, options: ReadOptions, labelled: bool) -> Table | None:
     """The table in a file, or None if each of its lines is a text."""
-    start = next(source.blocks(), b"")
-    if start.startswith(binary.SPREADSHEET_MAGIC):
+    if binary.is_spreadsheet(source):
         return binary.read_spreadsheet(source, options)
-    if start.startswith(binary.PARQUET_MAGIC + b"\x15"):
+    if binary.is_parquet(source):
         return binary.read_parquet(source)
-    if options.separator == WHOLE_LINES or not start:
+    if options.separator == WHOLE_LINES or not source.start:
         return None
     if not options.separator and records.is_json(source):
         return records.read_json(source, options)
@@ -30,15 +30,19 @@ def _is_table(dialect: Dialect, labelled: bool) -> bool:
     """Sentences hold commas too, so a separator alone does not make a table."""
     layout, regular = dialect.layout, dialect.regularity >= REGULAR
     if dialect.source.suffix in (".csv", ".tsv"):
-        prose = dialect.separator != "\t" and not layout.header and (dialect.padded or not regular)
+        headed = layout.header and all(map(COLUMN_NAME.fullmatch, filled(layout.header)))
+        prose = dialect.separator != "\t" and not headed and (dialect.padded or not regular)
         return labelled or not prose
     if layout.width < 2:
         return False
     if dialect.separator == "\t" and (regular or labelled):
         return True
     if layout.by_name:
-        return regular or not dialect.padded
-    # Without a header, only labels tell: the same few values at one end of every line.
+        familiar = all(is_known(name) or is_bookkeeping(name) for name in layout.header or ())
+        return (familiar and layout.start == 1) or (regular and not dialect.padded)
+    # Otherwise only labels tell: the same few values at one end of every line.
     body = dialect.body
     has_labels = any(len({row[end] for row in body}) <= len(body) / 2 for end in (0, -1))
-    return has_labels and (regular or not dialect.padded) and (labelled or bool(layout.header))
+    if labelled:
+        return has_labels and (regular or not dialect.padded)
+    return has_labels and regular and bool(layout.header) and not dialect.padded

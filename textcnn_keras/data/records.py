@@ -70,7 +70,8 @@ def _parse(text: str, source: Source, first_line: int) -> Any:
         line = first_line + getattr(error, "lineno", 1) - 1
         raise InputError(
             f"{source.name}, line {line}: not valid JSON ({getattr(error, 'msg', error)}). "
-            "Correct that line. JSON allows no comments and no comma after the last item."
+            "Correct that line: JSON allows no comments and no comma after the last item. "
+            "If each line is a plain text, pass --separator none."
         ) from error
 
 

@@ -3,6 +3,7 @@
 import codecs
 import gzip
 import io
+import re
 import shutil
 import sys
 import weakref
@@ -23,6 +24,7 @@ from textcnn_keras.limits import MAX_LINE_BYTES
 STANDARD_INPUT = "-"
 BLOCK_BYTES = 2**20
 GZIP_MAGIC = b"\x1f\x8b"
+MIN_CONFIDENCE = 0.01  # chardet gives a right guess over 0.05 even on two short lines
 HEAD_ROWS = 1000  # a file's layout is judged on this many rows
 
 
@@ -61,6 +63,10 @@ class Source:
             ) from error
 
     @cached_property
+    def start(self) -> bytes:
+        return next(self.blocks(), b"")[:8]
+
+    @cached_property
     def encoding(self) -> str:
         return self._encoding or guess_encoding(self.blocks(), self.name)
 
@@ -72,8 +78,10 @@ class Source:
 
     @cached_property
     def head(self) -> list[str]:
-        """The first lines, from the first block alone so that long lines cost no more."""
-        return list(islice(split_lines(next(self.text(), "")), HEAD_ROWS))
+        """The first lines, from the first blocks alone so that long lines cost no more."""
+        return re.split(r"\r\n?|\n", "".join(islice(self.text(), 2)), maxsplit=HEAD_ROWS)[
+            :HEAD_ROWS
+        ]
 
 
 def peek_input() -> bytes:
@@ -98,11 +106,19 @@ def live_text(encoding: str | None) -> Iterator[str]:
 def guess_encoding(blocks: Iterable[bytes], name: str) -> str:
     # ASCII reads the same in most encodings, so the evidence starts where it ends.
     evidence = dropwhile(lambda block: block.isascii() and b"\0" not in block, blocks)
-    sample = next(evidence, b"")
-    encoding = chardet.detect(sample, max_bytes=BLOCK_BYTES, prefer_superset=True)["encoding"]
-    if encoding is None:
-        raise InputError(f"{name} does not look like text. If it is, pass --encoding.")
-    return codecs.lookup(encoding).name
+    guess = chardet.detect(
+        next(evidence, b""),
+        max_bytes=BLOCK_BYTES,
+        prefer_superset=True,
+        encoding_era=chardet.EncodingEra.MODERN_WEB,
+    )
+    # Chinese in UTF-8 with one damaged byte gets a wild guess, which would garble every text.
+    if guess["encoding"] is None or guess["confidence"] < MIN_CONFIDENCE:
+        raise InputError(
+            f"{name} is not text, or has damaged bytes or mixed encodings. Pass its --encoding, "
+            "such as utf-8 or gb18030, to read it or to find the first bad line."
+        )
+    return codecs.lookup(guess["encoding"]).name
 
 
 def within_line_limit(blocks: Iterable[bytes], name: str) -> Iterator[bytes]:
@@ -120,14 +136,15 @@ def within_line_limit(blocks: Iterable[bytes], name: str) -> Iterator[bytes]:
 
 def decode(blocks: Iterable[bytes], encoding: str, name: str) -> Iterator[str]:
     """The text in runs of whole lines, each as soon as its bytes have come."""
-    rest, lines_done = "", 0
+    rest, lines_done, has_line_feeds = "", 0, False
     try:
-        for text in codecs.iterdecode(blocks, encoding):
+        for text in chain(codecs.iterdecode(blocks, encoding), [""]):
             rest += text if lines_done or rest else text.removeprefix("\ufeff")
-            # A carriage return at the very end may be the first half of a CRLF.
-            end = rest.rfind("\n") + 1 or rest.rfind("\r", 0, -1) + 1
-            if end:
-                lines_done += rest.count("\n") or 1
+            has_line_feeds = has_line_feeds or "\n" in text
+            if not has_line_feeds:  # old Macs end lines in CR, but a last CR may be half a CRLF
+                rest = re.sub(r"\r(?=.)" if text else r"\r", "\n", rest)
+            if end := rest.rfind("\n") + 1 if text else len(rest):
+                lines_done += rest.count("\n")
                 yield rest[:end]
                 rest = rest[end:]
     except UnicodeError as error:
@@ -139,13 +156,9 @@ def decode(blocks: Iterable[bytes], encoding: str, name: str) -> Iterator[str]:
         ) from error
     except LookupError as error:
         raise InputError(f"--encoding {encoding} is unknown. Try utf-8 or gb18030.") from error
-    if rest:
-        yield rest
 
 
 def split_lines(text: str) -> list[str]:
     """Unlike `str.splitlines`, this leaves U+2028, U+0085 and form feeds inside their line."""
-    if "\r" in text:
-        text = text.replace("\r\n" if "\n" in text else "\r", "\n")
-    lines = text.split("\n")
+    lines = (text.replace("\r\n", "\n") if "\r" in text else text).split("\n")
     return lines if lines[-1] else lines[:-1]

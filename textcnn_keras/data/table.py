@@ -28,6 +28,8 @@ class Table:
     rows: Iterator[Row]
     first_row: int = 1  # as a spreadsheet would number it
     title_rows: int = 0
+    has_header: bool = True
+    has_columns: bool = True  # not where the labels are names on disk
     types: Sequence[Any] = ()  # the Arrow type of each column, where the file states them
     notes: list[str] = field(default_factory=list)
 
@@ -105,7 +107,7 @@ class Layout:
         titles = sum(bool(filled(row)) for row in above) - bool(self.header)
         columns = unique_names(self.header or [""] * self.width)
         description += "" if self.header else ", no header"
-        return Table(name, description, columns, rows, self.start + 1, titles)
+        return Table(name, description, columns, rows, self.start + 1, titles, bool(self.header))
 
 
 def unique_names(header: Sequence[str]) -> list[str]:
@@ -128,9 +130,9 @@ def _is_data(grid: list[list[str]], at: int) -> bool:
 def _is_header(grid: list[list[str]], at: int) -> bool:
     """Whether a row of unfamiliar words names the columns."""
     row, below = grid[at], [row for row in grid[at + 1 :] if len(row) >= len(grid[at])]
-    if len(row) > 1 and filled(row) == [str(place) for place in range(len(filled(row)))]:
-        return True  # pandas numbers the columns that have no name
     names = filled(row)
+    if len(names) > 1 and names == [str(place) for place in range(len(names))]:
+        return True  # pandas numbers the columns that have no name
     if not all(COLUMN_NAME.fullmatch(name) and len(name.encode()) <= 24 for name in names):
         return False
     # Only a column of numbers or of repeated values shows that the row does not belong.

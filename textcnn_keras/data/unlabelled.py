@@ -6,15 +6,16 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from textcnn_keras.data.binary import is_parquet, is_spreadsheet
 from textcnn_keras.data.columns import Columns
 from textcnn_keras.data.dialect import SEPARATORS
 from textcnn_keras.data.formats import open_table
 from textcnn_keras.data.names import TEXT_NAMES, plain
 from textcnn_keras.data.options import AUTOMATIC, WHOLE_LINES, ReadOptions
+from textcnn_keras.data.rows import text_of
 from textcnn_keras.data.source import STANDARD_INPUT, Source, live_text, peek_input, split_lines
 from textcnn_keras.data.spool import in_chunks
-from textcnn_keras.data.table import Row, Table, as_text
-from textcnn_keras.errors import InputError
+from textcnn_keras.data.table import Row, Table
 from textcnn_keras.limits import MAX_TEXT_CHARACTERS
 
 CHUNK_ROWS = 16_384  # bounds the [rows, classes] scores of a chunk
@@ -34,6 +35,7 @@ class Unlabelled:
     chunks: Iterator[Chunk]
     note: str
     table: Table | None = None
+    from_windows: bool = False  # a workbook, or text in anything but bare UTF-8
 
 
 def read_texts(path: str | Path, options: ReadOptions = AUTOMATIC) -> Iterator[list[str]]:
@@ -46,13 +48,15 @@ def open_unlabelled(path: str | Path, options: ReadOptions = AUTOMATIC) -> Unlab
         return Unlabelled(_line_chunks(live_text(options.encoding), "standard input"), "")
     source = Source(path, options.encoding)
     table = open_table(source, options, labelled=False)
+    from_windows = is_spreadsheet(source) or not (is_parquet(source) or source.encoding == "utf-8")
     if table is None:
         note = f"{source.name}: one text on each line, {source.encoding}."
-        return Unlabelled(_line_chunks(source.text(), source.name), note)
+        return Unlabelled(_line_chunks(source.text(), source.name), note, None, from_windows)
     texts = Columns(table, options).texts()
     names = " + ".join(repr(column.name) for column in texts)
     chunks = _row_chunks(table, [column.place for column in texts])
-    return Unlabelled(chunks, f"{table.name}: {table.description}; text from {names}.", table)
+    note = f"{table.name}: {table.description}; text from {names}."
+    return Unlabelled(chunks, note, table, from_windows)
 
 
 def _lines_are_coming(options: ReadOptions) -> bool:
@@ -93,17 +97,3 @@ def _row_chunks(table: Table, places: list[int]) -> Iterator[Chunk]:
     for chunk in in_chunks(texts()):
         yield Chunk(chunk, rows.copy())
         rows.clear()
-
-
-def text_of(row: Row, places: list[int], name: str, number: int) -> str:
-    """The text of a row. Several text columns are joined by line breaks."""
-    if len(places) == 1:
-        text = as_text(row[places[0]])
-    else:
-        text = "\n".join(filter(None, (as_text(row[place]) for place in places)))
-    if len(text) > MAX_TEXT_CHARACTERS:
-        raise InputError(
-            f"{name}, row {number}: the text has more than {MAX_TEXT_CHARACTERS:,} characters, "
-            "which is the limit. Split it, or check that the file has line ends."
-        )
-    return text

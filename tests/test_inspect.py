@@ -1,0 +1,102 @@
+"""The `inspect` command."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+from textcnn_keras.cli import main
+
+TRAIN = """text,label
+A fine film,good
+a  FINE film,bad
+So dull,bad
+So dull,bad
+,good
+Loved it,Good
+No verdict,
+"""
+
+
+@pytest.fixture
+def inspect(tmp_path, capsys, monkeypatch):
+    """Saves the files given by keyword, and returns the exit code with what was printed."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments, **files):
+        for name, content in files.items():
+            (tmp_path / f"{name}.csv").write_text(content, "utf-8")
+        with pytest.raises(SystemExit) as end:
+            main(["inspect", *arguments])
+        return end.value.code, *capsys.readouterr()
+
+    return run
+
+
+def test_the_audit(inspect):
+    test = "label,text\nbad,so dull\nodd,Something new\n"
+    code, out, err = inspect("train.csv", "--test", "test.csv", "--json", train=TRAIN, test=test)
+    found = json.loads(out)
+    assert (code, found["rows"], found["labels"]) == (0, 6, {"Good": 1, "bad": 3, "good": 2})
+    assert (found["empty_texts"], found["duplicates"], found["conflicts"]) == (1, 2, 1)
+    assert (found["characters"]["min"], found["characters"]["max"]) == (0, 12)
+    assert found["similar_labels"] == [["Good", "good"]]
+    assert found["test"] == {"rows": 2, "overlap": 1, "unseen_labels": ["odd"]}
+    assert found["skipped"] == {"no label": 1}
+    assert "text from 'text', label from 'label'" in err
+
+
+def test_the_report_for_people(inspect):
+    _, out, _ = inspect("train.csv", train=TRAIN)
+    assert "6 rows, 3 classes" in out
+    assert "3  50.0%  bad" in out
+    assert "different labels: 1 ('A fine film')" in out
+
+
+@pytest.mark.parametrize(
+    ("labels", "warning"),
+    [
+        (["a"] * 6, "fewer than two classes"),
+        (["a"] * 98 + ["b"] * 2, "'a' has 49 times the rows of 'b'"),
+        (["a"] * 6 + ["b"], "under 5 rows: 1 ('b')"),
+        (["a", "b", "a|b"], "--label-separator '|'"),
+        (["0", "1", "0", "#N/A"], "numbers, but for '#N/A'"),
+        (["1", "1.0", "2"], "'1', '1.0' differ only"),
+    ],
+)
+def test_doubtful_labels(inspect, labels, warning):
+    rows = "".join(f"text {at},{label}\n" for at, label in enumerate(labels))
+    assert warning in inspect("train.csv", train="text,label\n" + rows)[1]
+
+
+def test_the_order_of_several_labels_is_no_conflict(inspect):
+    train = "text\tlabel\nsame\ta,b\nsame\tb,a\nother\ta\nother\ta,b\n"
+    arguments = "train.csv", "--label-separator", ",", "--separator", "tab", "--json"
+    found = json.loads(inspect(*arguments, train=train)[1])
+    assert (found["multi_label"], found["labels"], found["conflicts"]) == (
+        True,
+        {"a": 4, "b": 3},
+        1,
+    )
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["absent.csv"], "no file absent.csv"),
+        (["train.csv", "--text-column", "body"], "no column 'body'"),
+        (["train.csv", "--dataset", "sample"], "not both"),
+    ],
+)
+def test_bad_input_exits_2(inspect, arguments, message):
+    code, out, err = inspect(*arguments, train=TRAIN)
+    assert (code, out) == (2, "")
+    assert message in err
+
+
+def test_the_sample_is_inspected_without_tensorflow():
+    command = [sys.executable, "-X", "importtime", "-m", "textcnn_keras", "inspect", "--json"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert json.loads(done.stdout)["rows"] == 360
+    assert "tensorflow" not in done.stderr

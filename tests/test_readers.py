@@ -1,0 +1,309 @@
+"""One small data set, saved in every way that people save it, and the ways to get it wrong."""
+
+import csv
+import gzip
+import io
+import json
+import sys
+
+import pandas as pd
+import pytest
+
+from textcnn_keras.data.reading import ReadOptions, read_examples, read_texts
+from textcnn_keras.errors import InputError
+
+ROWS = [
+    ("The café was lovely, and cheap", "good"),
+    ('He said "never again" and left', "bad"),
+    ("We would go back tomorrow", "good"),
+    ("Cold soup; rude waiter", "bad"),
+    ("Best crème brûlée in town", "good"),
+    ("An hour's wait for nothing", "bad"),
+]
+CHINESE = [("味道很好，送餐也很快", "好评"), ("等了两个小时，菜都凉了", "差评")] * 3
+FRAME = pd.DataFrame(ROWS, columns=["text", "label"])
+
+
+def table(rows=ROWS, header=("text", "label"), **dialect):
+    text = io.StringIO()
+    csv.writer(text, **dialect).writerows([header, *rows] if header else rows)
+    return text.getvalue()
+
+
+def pairs(reading):
+    texts, labels = reading.examples.texts, reading.examples.labels
+    names = [labels.names(row) for row in range(len(labels))]
+    return [(t, n if labels.multi_label else n[0]) for t, n in zip(texts, names, strict=True)]
+
+
+def texts_in(path):
+    return [text for chunk in read_texts(path) for text in chunk]
+
+
+@pytest.fixture
+def save(tmp_path):
+    def write(content, name="data.csv"):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    return write
+
+
+@pytest.fixture
+def read(save):
+    return lambda content, name="data.csv", **options: read_examples(
+        [save(content, name)], ReadOptions(**options)
+    )
+
+
+SAME_DATA = {
+    "plain": table(),
+    "unix line ends": table(lineterminator="\n"),
+    "old mac line ends": table(lineterminator="\r"),
+    "no last line end": table().rstrip(),
+    "semicolons": table(delimiter=";"),
+    "tabs": table(delimiter="\t"),
+    "bars": table(delimiter="|"),
+    "all quoted": table(quoting=csv.QUOTE_ALL),
+    "no quoting": "".join(f"{label}\t{text}\n" for text, label in ROWS),
+    "no quoting, commas": "text,label\n" + "".join(f"{text},{label}\n" for text, label in ROWS),
+    "no header": table(header=None),
+    "no header, label first": table([row[::-1] for row in ROWS], None),
+    "unfamiliar header": table(header=("v2", "v1")),
+    "numbered header": table(header=(0, 1)),
+    "header case": table(header=("Text ", " LABEL")),
+    "german header": table(header=("Kommentar", "Kategorie"), delimiter=";"),
+    "chinese header": table(header=("评论内容", "标签")),
+    "index column": FRAME.to_csv(),
+    "id column, no header": FRAME.to_csv(header=False),
+    "separator hint": "sep=;\n" + table(header=None, delimiter=";"),
+    "title": "Guest survey\n\n" + table(),
+    "title, unfamiliar header": "Guest survey,\n,\n" + table(header=("v2", "v1")),
+    "export details": "Title,Guest survey\nExported,Monday\n" + table(),
+    "trailing empty columns": table(lineterminator=",,,\n"),
+    "empty rows": table(lineterminator="\n\n") + ",\n  \n",
+    "spaces around labels": table([(text, f" {label}\u00a0") for text, label in ROWS]),
+    "joined files": table(ROWS[:3]) + table(ROWS[3:]),
+    "byte-order mark": table().encode("utf-8-sig"),
+    "excel's unicode text": table(delimiter="\t").encode("utf-16"),
+    "windows": table().encode("cp1252"),
+    "gzip": gzip.compress(table().encode()),
+    "json lines": FRAME.to_json(orient="records", lines=True),
+    "json array": FRAME.to_json(orient="records", indent=2),
+    "json by column": FRAME.to_json(),
+    "json by row": FRAME.to_json(orient="index"),
+    "json lists": json.dumps(FRAME.to_dict("list")),
+    "json wrapped": FRAME.to_json(orient="table"),
+    "json pairs": json.dumps(ROWS),
+    "fasttext": "".join(f"__label__{label} {text}\n" for text, label in ROWS),
+    "fasttext, label last": "".join(f"{text}\t__label__{label}\n" for text, label in ROWS),
+    "parquet": FRAME.to_parquet(),
+}
+
+
+@pytest.mark.parametrize("name", ["data.csv", "data.txt"])
+@pytest.mark.parametrize("form", SAME_DATA)
+def test_every_form_reads_alike(read, form, name):
+    assert pairs(read(SAME_DATA[form], name)) == ROWS
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "gbk", "utf-16"])
+@pytest.mark.parametrize("header", [None, ("内容", "类别")])
+def test_chinese(read, encoding, header):
+    assert pairs(read(table(CHINESE, header).encode(encoding))) == CHINESE
+
+
+def test_legacy_bytes_late_in_a_big_file(read):
+    rows = [("plain words " * 20, "good")] * 5000 + ROWS
+    assert pairs(read(table(rows).encode("cp1252")))[-6:] == ROWS
+
+
+def test_a_damaged_byte_does_not_garble_the_rest(read):
+    content = table(CHINESE * 20).encode() + b"caf\xe9,x\n"
+    with pytest.raises(InputError, match="--encoding"):
+        read(content)
+    with pytest.raises(InputError, match="line 122"):
+        read(content, encoding="utf-8")
+
+
+def test_standard_input(monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(SAME_DATA["gzip"])))
+    assert pairs(read_examples(["-"])) == ROWS
+
+
+def test_workbook_with_notes_titles_and_numbers(tmp_path):
+    path = tmp_path / "book.xlsx"
+    with pd.ExcelWriter(path) as book:
+        pd.DataFrame({"About": ["Collected in May"]}).to_excel(book, sheet_name="Notes")
+        FRAME.assign(label=[3.0, 1.5] * 3).to_excel(book, sheet_name="Rows", startrow=2, startcol=1)
+    assert [label for _, label in pairs(read_examples([path]))] == ["3", "1.5"] * 3
+
+
+def test_workbook_with_two_tables_needs_a_choice(tmp_path):
+    path = tmp_path / "book.xlsx"
+    with pd.ExcelWriter(path) as book:
+        FRAME[:4].to_excel(book, sheet_name="May")
+        FRAME[4:].to_excel(book, sheet_name="June")
+    with pytest.raises(InputError, match=r"'May', 'June'.*--sheet"):
+        read_examples([path])
+    assert pairs(read_examples([path], ReadOptions(sheet="june"))) == ROWS[4:]
+
+
+def test_a_folder_for_each_class(save, tmp_path):
+    for at, (text, label) in enumerate(ROWS):
+        save(text + "\n", f"{label}/{at}.txt")
+    save(b"\0\1", "good/.DS_Store")
+    save("About these reviews", "README.md")
+    assert sorted(pairs(read_examples([tmp_path]))) == sorted(ROWS)
+    assert sorted(pairs(read_examples([tmp_path / "bad", tmp_path / "good"]))) == sorted(ROWS)
+
+
+@pytest.mark.parametrize("name", ["{}.txt", "reviews.{}", "{}.train.txt"])
+def test_a_file_for_each_class(save, tmp_path, name):
+    paths = [
+        save("\n".join(text for text, label in ROWS if label == wanted), name.format(wanted))
+        for wanted in ("good", "bad")
+    ]
+    assert sorted(pairs(read_examples(paths))) == sorted(ROWS)
+    assert sorted(pairs(read_examples([tmp_path]))) == sorted(ROWS)
+
+
+def test_parts_of_a_data_set_are_not_classes(save, tmp_path):
+    paths = [save("1 fine film\n0 dull film\n", name) for name in ("train.txt", "test.txt")]
+    with pytest.raises(InputError, match="--test"):
+        read_examples([tmp_path])
+    with pytest.raises(InputError, match="--separator"):
+        read_examples(paths)
+    spaced = read_examples(paths[:1], ReadOptions(separator=" "))
+    assert pairs(spaced) == [("fine film", "1"), ("dull film", "0")]
+
+
+def test_words_that_look_missing_and_labels_that_look_equal(read):
+    rows = [("NA", "01"), ("null", "1"), ("None", "-1"), ("", "NA"), ("007", "1.0")]
+    assert pairs(read(table(rows))) == rows
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ['"Jaws" is a classic', "so dull", "a fine film", "too long"],
+        ['"never closed', "so dull", "a fine film", "too long"],
+        ['"opens here', "so dull", 'and closes here"', "too long", "a joy", "a bore"],
+        ["a stray\ttab here", "so dull", "a fine film", "too long"],
+    ],
+)
+@pytest.mark.parametrize("step", [1, -1])
+def test_stray_quotes_and_tabs_lose_no_rows(read, texts, step):
+    rows = [(text, ("good", "bad")[at % 2]) for at, text in enumerate(texts)]
+    lines = ["\t".join(row[::step]) for row in [("text", "label"), *rows]]
+    assert pairs(read("\n".join(lines), "data.tsv")) == rows
+
+
+def test_a_quoted_line_break_is_not_a_new_row(read):
+    rows = [("good", "Dear all,\nthanks, truly"), ("bad", "One\nword, no")] * 3
+    assert pairs(read(table(rows, ("label", "text")))) == [row[::-1] for row in rows]
+
+
+def test_skipped_rows_are_counted(read):
+    reading = read("Survey\n" + table() + "no verdict,\n\nthe end\n")
+    assert pairs(reading) == ROWS
+    assert reading.skipped == {
+        "title above the header": 1,
+        "no label": 1,
+        "empty row": 1,
+        "too few fields": 1,
+    }
+    assert any("row 9): no label" in note for note in reading.notes)
+
+
+def test_several_labels(read):
+    expected = [("hot soup", ["food", "heat"]), ("a train", ["travel"])]
+    assert pairs(read("__label__food __label__heat hot soup\n__label__travel a train")) == expected
+    assert pairs(read(json.dumps([{"text": t, "tags": n} for t, n in expected]))) == expected
+    joined = "text,label\nhot soup,food| heat\na train,travel\nhm,"
+    assert pairs(read(joined, label_separator="|")) == [*expected, ("hm", [])]
+
+
+def test_chosen_columns(read):
+    content = "title,body,stars,kind,w\nHi,Long words,5,a,2\nOh,,1,b,0.5\n"
+    reading = read(content, text_columns=("Title", "2"), label_column="stars", weight_column="w")
+    assert pairs(reading) == [("Hi\nLong words", "5"), ("Oh", "1")]
+    assert reading.examples.weights.tolist() == [2, 0.5]
+    assert "text from 'title' + 'body', label from 'stars'" in reading.notes[0]
+
+
+def test_a_test_file_is_read_like_its_training_file(read, save):
+    train = read("review,topic\nfine food,a\n", label_separator="|")
+    test = save("label,text,review,topic\nx,y,slow train,b\n", "test.csv")
+    assert pairs(read_examples([test], like=train)) == [("slow train", ["b"])]
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "message"),
+    [
+        ("", {}, "empty"),
+        ("text,label\n", {}, "no rows"),
+        ("text,label\nfine,\n", {}, "no labelled rows"),
+        ("text\nfine film\ndull film\n", {}, "--label-column"),
+        (table(), {"label_column": "mood"}, "no column 'mood'(?s:.*)'label'"),
+        ("text,topic,sentiment\nfine film,a,b\n", {}, "--label-column(?s:.*)topic(?s:.*)sentiment"),
+        ("question,comment,label\nwhy so,just so,a\n", {}, "--text-column"),
+        ("id,text,label\n1,fine,a\n2,dull, slow,b\n", {}, "line 3: 4 fields"),
+        ("a,fine, fun\nb,dull\na,good, warm\nb,slow, sad\n", {}, "line 2: 2 fields"),
+        ('label,text\na,"fine, fun"\nb,"cut o', {}, "line 3: a quote mark"),
+        ('{"text": "a", "label": 1}\n{"text": "b",}\n', {}, "line 2: not valid JSON"),
+        ("text,label,w\nfine,a,-1\n", {"weight_column": "w"}, "row 2: the weight"),
+        (table(), {"encoding": "klingon"}, "--encoding klingon"),
+        (SAME_DATA["gzip"][:-12], {}, "cut-off gzip"),
+        (SAME_DATA["parquet"][:-12], {}, "damaged Parquet"),
+        (b"PK\x03\x04 and no more", {}, "spreadsheet"),
+        (bytes(range(256)), {}, "not text"),
+    ],
+    ids=lambda value: value[:20] if isinstance(value, str) else "",
+)
+def test_refusals_name_the_cause(read, content, options, message):
+    with pytest.raises(InputError, match=message):
+        read(content, **options)
+
+
+def test_limits(read):
+    with pytest.raises(InputError, match="line of more than 64 MiB"):
+        read(gzip.compress(b"a" * 2**20) * 5000, "endless.csv.gz")
+    with pytest.raises(InputError, match=r"row 3: .* 10,000,000 characters"):
+        read("text,label\nshort,b\n" + "a" * 10_000_001 + ",a\n")
+    with pytest.raises(InputError, match="10,000 different labels"):
+        read(table([("some text", number) for number in range(10_001)]))
+
+
+def test_a_missing_file(tmp_path):
+    with pytest.raises(InputError, match="no file"):
+        read_examples([tmp_path / "absent.csv"])
+
+
+@pytest.mark.parametrize("name", ["texts.txt", "texts.csv"])
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["Well, that was fun", "Well, that was dull", "Sadly, it ended", "Well, no"],
+        ["Question, anyone?", "It cost 1,000 yuan", "no commas", "one, two, three"],
+    ],
+)
+def test_sentences_with_commas_are_not_a_table(save, lines, name):
+    assert texts_in(save("\n".join(lines), name)) == lines
+
+
+@pytest.mark.parametrize("form", ["plain", "no header", "json lines", "fasttext", "parquet"])
+def test_texts_of_a_table(save, form):
+    assert texts_in(save(SAME_DATA[form])) == [text for text, _ in ROWS]
+
+
+def test_one_column_with_unquoted_commas(save):
+    texts = ["Well, yes", "", "One, two, three", "Fine, thanks"]
+    assert texts_in(save("\n".join(["review", *texts]))) == texts
+
+
+def test_one_quoted_column_with_no_header(save):
+    texts = ["Well, yes", "Dear all,\nthanks", "Fine"]
+    assert texts_in(save(table(zip(texts), None))) == texts

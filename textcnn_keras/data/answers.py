@@ -1,0 +1,111 @@
+"""A model's answers for a chunk of texts, as lines of text, lines of JSON or table columns."""
+
+import json
+from collections.abc import Callable
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+
+DIGITS = 4
+STEPS = 10**DIGITS
+to_json = partial(json.dumps, ensure_ascii=False, default=str)
+
+
+class Answers:
+    """Turns probabilities into output. A multi-label answer is a list, likeliest label first."""
+
+    def __init__(self, model: Any, top_k: int | None = None, threshold: float | None = None):
+        self.model, self.threshold = model, threshold
+        self.top_k = min(top_k, len(model.classes_)) if top_k else 0
+        self.classes = model.classes_.tolist()
+
+    def names(self) -> list[str]:
+        """The names of the columns that `columns` gives."""
+        ranks = range(1, self.top_k + 1)
+        ranked = [name for rank in ranks for name in (f"label_{rank}", f"probability_{rank}")]
+        return ["label", "probability", *ranked[0 if self.model.multi_label else 2 :]]
+
+    def columns(self, probabilities: np.ndarray) -> list[list[Any]]:
+        ranked = self._ranked(probabilities)
+        return [*self._decided(probabilities), *ranked[0 if self.model.multi_label else 2 :]]
+
+    def text_lines(self, probabilities: np.ndarray) -> str:
+        """Labels and probabilities, parted by tabs."""
+        if not self.top_k and not self.model.multi_label:
+            return self._single_lines(probabilities, _text_start, "{:.4f}\n")
+        rows = zip(*self.columns(probabilities), strict=True)
+        return "".join("\t".join(map(_as_field, row)) + "\n" for row in rows)
+
+    def json_lines(self, probabilities: np.ndarray) -> str:
+        if not self.top_k and not self.model.multi_label:
+            return self._single_lines(probabilities, _json_start, "{}}}\n")
+        lines = []
+        columns = *self._decided(probabilities), *self._ranked(probabilities)
+        for label, probability, *ranked in zip(*columns, strict=True):
+            pairs = zip(ranked[::2], ranked[1::2], strict=True)
+            top = {"top": [{"label": name, "probability": p} for name, p in pairs]}
+            answer = {"label": label, "probability": probability} | (top if ranked else {})
+            lines.append(to_json(answer) + "\n")
+        return "".join(lines)
+
+    def _single_lines(self, probabilities: np.ndarray, start: Callable, ending: str) -> str:
+        """The usual case, where each line is two ready-made halves and nothing is formatted."""
+        labels = self.model.decide(probabilities, self.threshold).tolist()
+        starts = {label: start(label) for label in set(labels)}
+        steps = np.rint(_highest(probabilities) * STEPS).astype(np.intp)
+        halves = labels * 2
+        halves[::2] = map(starts.__getitem__, labels)
+        halves[1::2] = _endings(ending)[steps].tolist()
+        return "".join(halves)
+
+    def _decided(self, probabilities: np.ndarray) -> list[list[Any]]:
+        labels = self.model.decide(probabilities, self.threshold)
+        if not self.model.multi_label:
+            return [labels.tolist(), _rounded(_highest(probabilities))]
+        place = {name: code for code, name in enumerate(self.classes)}
+        names, scores = [], []
+        for chosen, row in zip(labels, probabilities, strict=True):
+            codes = sorted((place[name] for name in chosen), key=row.item, reverse=True)
+            names.append([self.classes[code] for code in codes])
+            scores.append([round(row.item(code), DIGITS) for code in codes])
+        return [names, scores]
+
+    def _ranked(self, probabilities: np.ndarray) -> list[list[Any]]:
+        """A column of labels and one of probabilities for each of the top places."""
+        if not self.top_k:
+            return []
+        order = np.argsort(-probabilities, axis=1, kind="stable")[:, : self.top_k]
+        labels = self.model.classes_[order].T.tolist()
+        scores = _rounded(np.take_along_axis(probabilities, order, axis=1).T)
+        return [column for pair in zip(labels, scores, strict=True) for column in pair]
+
+
+def _highest(probabilities: np.ndarray) -> np.ndarray:
+    # On short rows this is several times as fast as max(axis=1).
+    return probabilities[np.arange(len(probabilities)), probabilities.argmax(axis=1)].astype(float)
+
+
+def _rounded(probabilities: np.ndarray) -> list[Any]:
+    return probabilities.astype(float).round(DIGITS).tolist()
+
+
+@cache
+def _endings(form: str) -> np.ndarray:
+    return np.array([form.format(step / STEPS) for step in range(STEPS + 1)], object)
+
+
+def _json_start(label: Any) -> str:
+    return f'{{"label": {to_json(label)}, "probability": '
+
+
+def _text_start(label: Any) -> str:
+    return _as_field(None if label is None else str(label)) + "\t"
+
+
+def _as_field(value: Any) -> str:
+    if isinstance(value, list):
+        return ",".join(map(_as_field, value))
+    if isinstance(value, float):
+        return f"{value:.4f}"
+    return "" if value is None else " ".join(str(value).split())

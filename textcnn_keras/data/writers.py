@@ -1,0 +1,156 @@
+"""Tables written chunk by chunk as CSV, JSON, Excel or Parquet."""
+
+import codecs
+import csv
+import io
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from datetime import date, time, timedelta
+from functools import partial
+from itertools import chain
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from textcnn_keras.data.answers import to_json
+from textcnn_keras.data.table import NUMBER, Row, as_text
+from textcnn_keras.errors import InputError, import_extra
+
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+@dataclass(frozen=True)
+class Output:
+    columns: list[str]
+    chunks: Iterable[list[Row]]
+    types: dict[str, Any]  # Arrow types, for the columns where the first rows may not show them
+    marked: bool = False  # CSV starts with the byte-order mark that Excel needs to see UTF-8
+
+
+Writer = Callable[[Output, BinaryIO], None]
+
+
+def writer_for(path: Path) -> Writer:
+    if path.suffix.lower() not in WRITERS:
+        raise InputError(f"Cannot tell the format of {path}. End it in {', '.join(WRITERS)}.")
+    return WRITERS[path.suffix.lower()]
+
+
+def encoded(text: str) -> bytes:
+    # JSON input can hold half a surrogate pair, which this spells as JSON did.
+    return text.encode("utf-8", "backslashreplace")
+
+
+def write_csv(output: Output, file: BinaryIO, separator: str = ",") -> None:
+    file.write(codecs.BOM_UTF8 if output.marked else b"")
+    header: list[Row] = [output.columns]
+    for rows in chain([header], output.chunks):
+        text = io.StringIO()
+        csv.writer(text, delimiter=separator).writerows(map(_inert, row) for row in rows)
+        file.write(encoded(text.getvalue()))
+
+
+def _inert(cell: Any) -> str:
+    """The cell as text that a spreadsheet will show and not run."""
+    text = cell if isinstance(cell, str) else _flat(cell)
+    runs = text.startswith(FORMULA_STARTS) and not NUMBER.fullmatch(text)
+    return f"'{text}" if runs else text
+
+
+def _flat(cell: Any) -> str:
+    return ",".join(map(as_text, cell)) if isinstance(cell, list) else as_text(cell)
+
+
+def write_json_lines(output: Output, file: BinaryIO) -> None:
+    for rows in output.chunks:
+        file.write(encoded("".join(_record(output.columns, row) + "\n" for row in rows)))
+
+
+def write_json(output: Output, file: BinaryIO) -> None:
+    file.write(b"[")
+    for at, row in enumerate(chain.from_iterable(output.chunks)):
+        file.write(encoded((",\n" if at else "\n") + _record(output.columns, row)))
+    file.write(b"\n]\n")
+
+
+def _record(columns: list[str], row: Row) -> str:
+    cells = (None if _is_not_finite(cell) else cell for cell in row)
+    return to_json(dict(zip(columns, cells, strict=True)))
+
+
+def _is_not_finite(cell: Any) -> bool:
+    return isinstance(cell, float) and not math.isfinite(cell)
+
+
+def write_excel(output: Output, file: BinaryIO) -> None:
+    xlsxwriter = import_extra("xlsxwriter", "excel")
+    settings = {"constant_memory": True, "remove_timezone": True}
+    with xlsxwriter.Workbook(file, settings) as book:
+        sheet = book.add_worksheet()
+        looks = {"date": "yyyy-mm-dd", "datetime": "yyyy-mm-dd hh:mm:ss"}
+        formats = {kind: book.add_format({"num_format": look}) for kind, look in looks.items()}
+        clock = book.add_format({"num_format": "[h]:mm:ss"})
+
+        def write(at: int, place: int, cell: Any) -> int:
+            if isinstance(cell, date | time | timedelta):
+                look = formats.get(type(cell).__name__, clock)
+                return sheet.write_datetime(at, place, cell, look)
+            if isinstance(cell, int | float) and abs(cell) < 1e15:  # longer ids would lose digits
+                return sheet.write(at, place, cell)
+            return sheet.write_string(at, place, encoded(_flat(cell)).decode())
+
+        for at, row in enumerate(chain([output.columns], chain.from_iterable(output.chunks))):
+            if any(write(at, *item) for item in enumerate(row) if item[1] not in (None, "")):
+                raise InputError(
+                    f"Row {at + 1:,} does not fit in Excel, which holds 1,048,576 rows and 32,767 "
+                    "characters in a cell. Write to .csv, .jsonl or .parquet."
+                )
+
+
+def write_parquet(output: Output, file: BinaryIO) -> None:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    misfits = (pa.ArrowException, OverflowError, UnicodeError)
+
+    def type_of(cells: Sequence[Any]) -> Any:
+        try:
+            kind = pa.array([None if cell == "" else cell for cell in cells]).type
+        except misfits:
+            return pa.string()
+        return pa.string() if kind in (pa.null(), pa.list_(pa.null())) else kind
+
+    def column(field: Any, cells: Sequence[Any]) -> Any:
+        if field.type == pa.string():
+            return pa.array([c if c is None else encoded(as_text(c)) for c in cells], field.type)
+        try:
+            if field.name in output.types:
+                return pa.array(cells, field.type)
+            # A cast refuses to drop a fraction, where a direct conversion would not.
+            return pa.array([None if cell == "" else cell for cell in cells]).cast(field.type)
+        except misfits as error:
+            raise InputError(
+                f"The column {field.name!r} changes type, which Parquet cannot hold ({error}). "
+                "Write to .jsonl or .csv."
+            ) from error
+
+    chunks = (list(zip(*rows, strict=True)) for rows in output.chunks)
+    first = next(chunks, [()] * len(output.columns))
+    schema = pa.schema(
+        (name, output.types[name] if name in output.types else type_of(cells))
+        for name, cells in zip(output.columns, first, strict=True)
+    )
+    with pq.ParquetWriter(file, schema) as writer:
+        for columns in chain([first], chunks):
+            writer.write_table(pa.table(list(map(column, schema, columns)), schema=schema))
+
+
+WRITERS: dict[str, Writer] = {
+    ".csv": write_csv,
+    ".tsv": partial(write_csv, separator="\t"),
+    ".txt": partial(write_csv, separator="\t"),
+    ".jsonl": write_json_lines,
+    ".json": write_json,
+    ".xlsx": write_excel,
+    ".parquet": write_parquet,
+}
