@@ -97,6 +97,7 @@ SAME_DATA = {
     "json lists": json.dumps(FRAME.to_dict("list")),
     "json wrapped": FRAME.to_json(orient="table"),
     "json pairs": json.dumps(ROWS),
+    "json nested": json.dumps([{"data": {"text": text}, "label": name} for text, name in ROWS]),
     "fasttext": "".join(f"__label__{label} {text}\n" for text, label in ROWS),
     "fasttext, label last": "".join(f"{text}\t__label__{label}\n" for text, label in ROWS),
     "parquet": FRAME.to_parquet(),
@@ -204,6 +205,16 @@ def test_stray_quotes_and_tabs_lose_no_rows(read, texts, step):
 def test_a_quoted_line_break_is_not_a_new_row(read):
     rows = [("good", "Dear all,\nthanks, truly"), ("bad", "One\nword, no")] * 3
     assert pairs(read(table(rows, ("label", "text")))) == [row[::-1] for row in rows]
+
+
+def test_a_survey_question_as_a_header(read):
+    rows = [(text, str(at % 2)) for at, (text, _) in enumerate(ROWS)]
+    assert pairs(read(table(rows, ("How was it, in your words?", "Out of 5")))) == rows
+
+
+def test_a_label_that_sounds_like_a_column(read):
+    rows = [*ROWS[:3], ("Please change it", "topic"), *ROWS[3:]]
+    assert pairs(read(table(rows, None))) == rows
 
 
 def test_skipped_rows_are_counted(read):

@@ -77,6 +77,8 @@ def read_class_files(sources: list[Source]) -> Iterator[Table]:
                 "what parts it from the text as --separator, such as --separator ' '."
             )
         description = f"one text on each line, all labelled {label!r}, {source.encoding}"
+        if len(sources) == 1:
+            description += ". If the lines have columns, pass --separator"
         yield Table(
             source.name, description, COLUMNS, _labelled_lines(source, label), has_columns=False
         )

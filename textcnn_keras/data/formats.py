@@ -18,7 +18,7 @@ def open_table(source: Source, options: ReadOptions, labelled: bool) -> Table | 
     if options.separator == WHOLE_LINES or not source.start:
         return None
     if not options.separator and records.is_json(source):
-        return records.read_json(source, options)
+        return records.read_json(source, options, labelled)
     if not options.separator and records.is_fasttext(source):
         return records.read_fasttext(source)
     dialect = Dialect.find(source, options)
@@ -32,7 +32,7 @@ def _is_table(dialect: Dialect, labelled: bool) -> bool:
     if dialect.source.suffix in (".csv", ".tsv"):
         headed = layout.header and all(map(COLUMN_NAME.fullmatch, filled(layout.header)))
         prose = dialect.separator != "\t" and not headed and (dialect.padded or not regular)
-        return labelled or not prose
+        return labelled or (layout.width > 0 and not prose)
     if layout.width < 2:
         return False
     if dialect.separator == "\t" and (regular or labelled):

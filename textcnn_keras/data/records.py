@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+from textcnn_keras.data.names import TEXT_NAMES, plain
 from textcnn_keras.data.options import ReadOptions
 from textcnn_keras.data.source import Source
 from textcnn_keras.data.table import Row, Table, grid_table
@@ -19,7 +20,7 @@ def is_json(source: Source) -> bool:
     return source.suffix in (".json", ".jsonl", ".ndjson") or bool(JSON_START.match(start))
 
 
-def read_json(source: Source, options: ReadOptions) -> Table:
+def read_json(source: Source, options: ReadOptions, labelled: bool) -> Table:
     records: Callable[[], Iterable[Any]]
     if _is_one_document(source):
         document = _records_of(_parse("".join(source.text()), source, 1), source)
@@ -28,23 +29,38 @@ def read_json(source: Source, options: ReadOptions) -> Table:
         kind, records = "JSON Lines", lambda: _parsed_lines(source)
     description = f"{kind}, {source.encoding}"
 
-    # A key may first appear in any record.
-    keys: dict[str, Any] = {}
+    # Records that are to be written out again keep their shape, unless it hides the text.
+    first = next(iter(records()), None)
+    in_view = isinstance(first, dict) and any(plain(key) in TEXT_NAMES for key in first)
+    shape: Callable[[Any], dict[str, Any]] = dict if in_view and not labelled else _flattened
+
+    keys: dict[str, Any] = {}  # a key may first appear in any record
     kinds = set()
     for record in records():
         kinds.add(type(record))
-        keys.update(record if isinstance(record, dict) else {})
+        keys.update(shape(record) if isinstance(record, dict) else {})
     if kinds == {list}:
         return grid_table(source.name, description, iter(records()), options)
-    if kinds == {str}:
+    if kinds <= {str}:
         return Table(source.name, description, ["text"], ([text] for text in records()))
     if kinds - {dict}:
         raise InputError(
             f"{source.name} holds JSON values that are not objects. "
             'Give each record the form {"text": ..., "label": ...}.'
         )
-    rows = ([record.get(key) for key in keys] for record in records())
+    rows = ([record.get(key) for key in keys] for record in map(shape, records()))
     return Table(source.name, description, list(keys), rows)
+
+
+def _flattened(record: dict[str, Any]) -> dict[str, Any]:
+    """Values in nested objects get names such as "data.text"."""
+    flat: dict[str, Any] = {}
+    for key, value in record.items():
+        if isinstance(value, dict):
+            flat |= {f"{key}.{inner}": cell for inner, cell in _flattened(value).items()}
+        else:
+            flat[key] = value
+    return flat
 
 
 def _is_one_document(source: Source) -> bool:

@@ -82,22 +82,26 @@ class Layout:
         full = [at for at in top if len(filled(grid[at])) > 1] if width > 1 else top[:1]
         if options.header is False or not top:
             return cls(0, None, width)
+        first = (full or top)[0]
+        after_gap = [at for at in full if at and not any(grid[at - 1])]
+        likely = [*after_gap[:1], first]
+
         asked = {plain(name) for name in options.columns if not name.isdigit()}
         known = {
             at: sum(is_known(cell) or plain(cell) in asked for cell in filled(grid[at]))
             for at in full or top[:1]
         }
-        # Two familiar names outweigh any likeness to the data.
-        known = {at: n for at, n in known.items() if n > 1 or (n and not _is_data(grid, at))}
-        if known:
-            at = max(known, key=known.__getitem__)
+        # One familiar name may be a label that happens to be "topic". Two are a header.
+        named = [at for at in known if known[at] > 1] or [
+            at for at in likely if known[at] and not _is_data(grid, at)
+        ]
+        if named:
+            at = max(named, key=known.__getitem__)
             return cls(at + 1, grid[at], len(grid[at]), by_name=True)
-        first = (full or top)[0]
         lone = grid[top[0]]
         if len(lone) == 1 and plain(lone[0]) in TEXT_NAMES | asked and top[0] + 1 in top:
             return cls(top[0] + 1, lone, 1, by_name=True)  # one column, with commas in its texts
-        after_gap = [at for at in full if at and not any(grid[at - 1])]
-        for at in [*after_gap[:1], first]:
+        for at in likely:
             if _is_header(grid, at) or (options.header and at == first):
                 return cls(at + 1, grid[at], len(grid[at]))
         return cls(first if first in after_gap else 0, None, width)
@@ -133,14 +137,20 @@ def _is_header(grid: list[list[str]], at: int) -> bool:
     names = filled(row)
     if len(names) > 1 and names == [str(place) for place in range(len(names))]:
         return True  # pandas numbers the columns that have no name
-    if not all(COLUMN_NAME.fullmatch(name) and len(name.encode()) <= 24 for name in names):
+    if _is_data(grid, at):
         return False
+    name_like = all(map(COLUMN_NAME.fullmatch, names))
+    short = all(len(name.encode()) <= 24 for name in names)
     # Only a column of numbers or of repeated values shows that the row does not belong.
-    return not _is_data(grid, at) and any(
-        all(map(NUMBER.fullmatch, values)) or len(set(values)) <= len(values) / 2
-        for values in map(filled, zip(*below, strict=False))
-        if values
-    )
+    for name, *cells in zip(row, *below, strict=False):
+        values = filled(cells)
+        if not name or len(values) < 2:
+            continue
+        counts = Counter(values)
+        repeats = len(counts) <= len(values) / 2 if short else min(counts.values()) > 1
+        if all(map(NUMBER.fullmatch, values)) or (name_like and repeats):
+            return True
+    return False
 
 
 def grid_table(name: str, description: str, rows: Iterator[Row], options: ReadOptions) -> Table:
