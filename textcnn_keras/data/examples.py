@@ -1,12 +1,15 @@
 """Texts with their labels: what training and scoring take."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from textcnn_keras.data.labels import Labels
 from textcnn_keras.data.spool import ChosenTexts
+from textcnn_keras.errors import InputError
+from textcnn_keras.text.texts import as_text_list, check_texts
 
 
 @dataclass(frozen=True)
@@ -15,9 +18,64 @@ class Examples:
     labels: Labels
     weights: np.ndarray | None = None
 
+    @classmethod
+    def of(
+        cls, texts: Iterable[str], labels: Iterable[Any], weights: Iterable[float] | None = None
+    ) -> "Examples":
+        """Check and pair up lists, arrays or Series, by position."""
+        check_texts(texts := as_text_list(texts))
+        if labels is None or isinstance(labels, str):
+            raise InputError(f"Expected one label for each text, but got {labels!r}.")
+        if getattr(labels, "ndim", 1) > 1:
+            table = np.asarray(labels)
+            if table.shape[1] > 1:
+                raise InputError(
+                    f"The labels have the shape {table.shape}. Give each text its label's name "
+                    "or, for several labels, a list of names."
+                )
+            labels = table[:, 0]
+        found = cls(texts, Labels.of(labels), None if weights is None else _weights(weights))
+        for name, column in {"labels": found.labels, "weights": found.weights}.items():
+            if column is not None and len(column) != len(texts):
+                raise InputError(f"There are {len(texts):,} texts but {len(column):,} {name}.")
+        if not texts:
+            raise InputError("There are no texts.")
+        return found
+
     def __len__(self) -> int:
         return len(self.texts)
 
     def take(self, rows: np.ndarray) -> "Examples":
         weights = None if self.weights is None else self.weights[rows]
         return Examples(ChosenTexts(self.texts, rows), self.labels.take(rows), weights)
+
+    def of_classes(self, classes: np.ndarray) -> "Examples":
+        """Numbered by `classes`. A label that it lacks is dropped, so that row is never right."""
+        labels = self.labels.with_classes(classes)
+        known = labels.codes < len(classes)
+        starts = np.concatenate([[0], known.cumsum()])[labels.starts]
+        return replace(
+            self, labels=Labels(classes, labels.codes[known], starts, labels.multi_label)
+        )
+
+    def weighted(self, weight_of_class: np.ndarray) -> "Examples":
+        """With each row's weight multiplied by the mean weight of its classes."""
+        if self.weights is None and (weight_of_class == 1).all():
+            return self
+        totals = np.concatenate([[0], weight_of_class[self.labels.codes].cumsum()])
+        sizes = np.diff(self.labels.starts)
+        weights = np.where(sizes, np.diff(totals[self.labels.starts]) / sizes.clip(1), 1)
+        weights *= 1 if self.weights is None else self.weights
+        return replace(self, weights=(weights / weights.mean()).astype(np.float32))
+
+    def targets(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """What the model should answer for these rows, and how much each counts."""
+        weights = np.ones(len(rows), np.float32) if self.weights is None else self.weights[rows]
+        return self.labels.take(rows).indicators(), weights
+
+
+def _weights(given: Iterable[float]) -> np.ndarray:
+    weights = np.fromiter(given, np.float32)
+    if not (np.isfinite(weights).all() and (weights >= 0).all() and weights.any()):
+        raise InputError("Weights must be finite, 0 or more, and not all 0.")
+    return weights

@@ -50,7 +50,9 @@ def _shuffled_strata(examples: Examples, seed: int) -> tuple[np.ndarray, list[np
     labels = examples.labels
     # A multi-label row counts under its first label, and rows with none form a class.
     starts = labels.starts[first_rows]
-    classes = np.where(labels.starts[first_rows + 1] > starts, np.append(labels.codes, 0)[starts], -1)
+    classes = np.where(
+        labels.starts[first_rows + 1] > starts, np.append(labels.codes, 0)[starts], -1
+    )
     order = np.random.default_rng(seed).permutation(len(classes))
     order = order[np.argsort(classes[order], kind="stable")]
     return groups, np.split(order, np.flatnonzero(np.diff(classes[order])) + 1)

@@ -1,11 +1,11 @@
 """Texts in, token ids out."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from textcnn_keras.errors import InputError
 from textcnn_keras.limits import MAX_TEXT_CHARACTERS
 from textcnn_keras.text import kernels
 from textcnn_keras.text.characters import (
@@ -15,6 +15,7 @@ from textcnn_keras.text.characters import (
     code_points,
     unicode_table,
 )
+from textcnn_keras.text.texts import check_texts
 
 SPECIAL_TOKENS = ["[PAD]", "[UNK]"]
 INSIDE_WORD = "##"  # marks an entry that goes on from the middle of a word
@@ -25,6 +26,16 @@ class Tokens(NamedTuple):
 
     ids: np.ndarray
     offsets: np.ndarray
+
+    @classmethod
+    def of(cls, texts: Sequence[np.ndarray]) -> "Tokens":
+        return cls(np.concatenate(texts), np.cumsum([0, *map(len, texts)]))
+
+    def split(self) -> list[np.ndarray]:
+        return [self.ids[start:end] for start, end in pairwise(self.offsets.tolist())]
+
+    def take(self, rows: np.ndarray) -> "Tokens":
+        return Tokens.of([self.ids[self.offsets[row] : self.offsets[row + 1]] for row in rows])
 
     def padded(self) -> np.ndarray:
         """[texts, longest], as the Keras graph takes them."""
@@ -60,9 +71,7 @@ class Tokenizer:
         return Tokens(*kernels.tokenize(*_end_to_end(texts), *self._tables, None))
 
     def tokenize(self, texts: Sequence[str]) -> list[list[str]]:
-        ids, offsets = self.encode(texts)
-        tokens = [self.vocabulary[token] for token in ids.tolist()]
-        return [tokens[start:end] for start, end in zip(offsets, offsets[1:], strict=False)]
+        return [[self.vocabulary[i] for i in ids.tolist()] for ids in self.encode(texts).split()]
 
     def encode_with_spans(self, text: str) -> tuple[Tokens, np.ndarray]:
         """One text's tokens, and the [start, end) of each in the text as it was given."""
@@ -82,37 +91,9 @@ def split_units(texts: Sequence[str], characters: CharacterTable | None = None) 
     """Each text's folded words, unspaced runs and symbols: the tokenizer without a vocabulary."""
     table = characters or unicode_table()
     folded, _, _, unit_starts, text_starts = kernels.split_units(*_end_to_end(texts), *table.arrays)
-    units = as_text(np.insert(folded >> KIND_BITS, unit_starts[1:], ord(" "))).split(" ")
-    bounds = text_starts.tolist()
-    return [units[start:end] for start, end in zip(bounds, bounds[1:], strict=False)]
-
-
-def as_text_list(texts: Iterable[str]) -> list[str]:
-    """Accept a list, an array, a Series or a one-column table of texts."""
-    if isinstance(texts, list):
-        return texts
-    if isinstance(texts, str | bytes):
-        raise InputError("Expected a list of texts, but got a single one. Pass [text].")
-    if not hasattr(texts, "ndim"):
-        return list(texts)
-    table = np.asarray(texts, object)
-    if table.shape[1:] not in {(), (1,)}:
-        raise InputError(f"Expected one column of texts, but got the shape {table.shape}.")
-    return table.ravel().tolist()
-
-
-def check_texts(texts: Sequence[Any]) -> None:
-    for row, text in enumerate(texts):
-        if not isinstance(text, str):
-            raise InputError(
-                f"Texts must be strings, but one is {text!r:.60}. "
-                'Drop that row or, for a missing text, pass "".'
-            )
-        if len(text) > MAX_TEXT_CHARACTERS:
-            raise InputError(
-                f"Text {row} has {len(text):,} characters, and the limit is "
-                f"{MAX_TEXT_CHARACTERS:,}. Split it into shorter texts."
-            )
+    spaced = np.insert(folded >> KIND_BITS, unit_starts[1:].astype(np.int64), ord(" "))
+    units = as_text(spaced).split(" ")
+    return [units[start:end] for start, end in pairwise(text_starts.tolist())]
 
 
 def _end_to_end(texts: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:

@@ -1,0 +1,122 @@
+"""`train`: from a file to a model folder."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from textcnn_keras.cli.printing import command_line, note_unseen_labels, print_scores
+from textcnn_keras.cli.reading import dataset_option, read_options, read_parts, reading_of
+from textcnn_keras.cli.settings import json_option, setting_options
+from textcnn_keras.data.options import ReadOptions
+
+if TYPE_CHECKING:
+    from textcnn_keras.classifier import TextClassifier
+    from textcnn_keras.data.examples import Examples
+
+
+@click.command("train")
+@click.argument("data", nargs=-1)
+@click.option("--dev", metavar="FILE", help="Rows that pick the best epoch.")
+@click.option("--test", metavar="FILE", help="Rows to score the finished model on.")
+@click.option(
+    "--out",
+    type=click.Path(path_type=Path),
+    help="The model folder. [default: saved_models/ and the data's name]",
+)
+@dataset_option
+@click.option("--unlabelled", metavar="FILE", help="More texts for --preset best to learn from.")
+@click.option("--start-from", metavar="DIR", help="A saved model to go on training.")
+@json_option
+@read_options
+@setting_options
+def command(
+    data: tuple[str, ...],
+    dev: str | None,
+    test: str | None,
+    out: Path | None,
+    dataset: str | None,
+    unlabelled: str | None,
+    start_from: str | None,
+    as_json: bool,
+    read_options: ReadOptions,
+    settings: dict[str, Any],
+) -> None:
+    """Train on the labelled texts in DATA, or without it on a bundled sample.
+
+    If the run is interrupted, the same command goes on from the last finished epoch.
+    """
+    from textcnn_keras.classifier import TextClassifier
+    from textcnn_keras.data.audit import label_warnings
+    from textcnn_keras.data.reading import read_texts
+    from textcnn_keras.data.spool import SpooledTexts
+    from textcnn_keras.store import WORKSPACE, check_destination
+
+    out = (out or Path("saved_models", _name_of(data, dataset))).expanduser()
+    check_destination(out)
+    rows, held_out = read_parts(data, test, dataset, read_options)
+    for warning in label_warnings(rows.examples.labels):
+        click.echo(warning, err=True)
+    unweighted = replace(read_options, weight_column=None)
+    dev_rows = reading_of([dev], unweighted, rows).examples if dev else None
+    more_texts = SpooledTexts()
+    for chunk in read_texts(unlabelled, ReadOptions()) if unlabelled else ():
+        more_texts.extend(chunk)
+    if not data and not dataset:
+        settings = {"vectors": "word2vec"} | settings  # a first run should need no download
+
+    classifier = TextClassifier(**settings).fit_examples(
+        rows.examples,
+        dev_rows,
+        unlabelled=more_texts,
+        start_from=start_from,
+        checkpoints=out / WORKSPACE,
+    )
+
+    from textcnn_keras.training.distribution import is_chief
+
+    if is_chief():
+        classifier.save(out)
+        _report(classifier, rows.examples, held_out.examples if held_out else None, out, as_json)
+
+
+def _name_of(data: tuple[str, ...], dataset: str | None) -> str:
+    if not data:
+        return dataset or "sample"
+    path = Path(data[0]).resolve()
+    name = path.name.split(".")[0]
+    # Every data set has its train.csv, and one's model must not replace another's.
+    return (
+        f"{path.parent.name}-{name}" if name.lower() in {"train", "all", "data", "-", ""} else name
+    )
+
+
+def _report(
+    classifier: "TextClassifier",
+    rows: "Examples",
+    test: "Examples | None",
+    out: Path,
+    as_json: bool,
+) -> None:
+    from textcnn_keras.report.metrics import Scores, answers_of, evaluate
+
+    model, outcome, labels = classifier.predictor_, classifier.outcome_, rows.labels
+    scores = {}
+    if outcome and len(outcome.dev):
+        scores["dev"] = Scores.of(outcome.dev.labels, answers_of(model, outcome.dev_probabilities))
+    if test:
+        scores["test"] = evaluate(model, test)
+        note_unseen_labels(scores["test"], len(model.classes_))
+    if as_json:
+        counts = dict(zip(labels.classes.tolist(), labels.counts().tolist(), strict=True))
+        result = {"rows": len(rows), "labels": counts, "model": str(out)}
+        result |= {"best_epoch": classifier.best_epoch_}
+        click.echo(json.dumps(result | {part: found.summary() for part, found in scores.items()}))
+        return
+    part, found = scores.popitem() if scores else ("training", evaluate(model, rows))
+    click.echo()
+    print_scores(part.title(), found)
+    click.echo(f"The model is in {out}. Next, type some texts into:")
+    click.echo(f"  {command_line('predict', out)}")

@@ -1,0 +1,80 @@
+"""A block of numbers that Numba keeps in SIMD registers.
+
+Numba vectorises a loop over filters by itself, but it stores the running maximum to memory at
+every window. Held in a `Lanes` value, the maximum stays in registers for the whole text.
+"""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, register_model
+
+LANES = 64
+
+
+class Lanes(types.Type):
+    def __init__(self, dtype: types.Number) -> None:
+        self.dtype = dtype
+        super().__init__(f"Lanes({dtype})")
+
+
+@register_model(Lanes)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, lanes: Lanes) -> None:
+        element = manager.lookup(lanes.dtype).get_value_type()
+        super().__init__(manager, lanes, ir.VectorType(element, LANES))
+
+
+def _address(context: Any, builder: Any, array_type: Any, array: Any, row: Any, column: Any) -> Any:
+    struct = context.make_array(array_type)(context, builder, array)
+    pointer = cgutils.get_item_pointer(context, builder, array_type, struct, [row, column])
+    return builder.bitcast(pointer, context.get_value_type(Lanes(array_type.dtype)).as_pointer())
+
+
+@intrinsic
+def load(_: Any, matrix: Any, row: Any, column: Any) -> Any:
+    """`matrix[row, column : column + LANES]`, with no bounds check."""
+
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        return builder.load(_address(context, builder, matrix, *arguments), align=1)
+
+    return Lanes(matrix.dtype)(matrix, types.intp, types.intp), generate
+
+
+@intrinsic
+def store(_: Any, matrix: Any, row: Any, column: Any, lanes: Any) -> Any:
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> None:
+        builder.store(arguments[3], _address(context, builder, matrix, *arguments[:3]), align=1)
+
+    return types.void(matrix, types.intp, types.intp, lanes), generate
+
+
+@intrinsic
+def filled(_: Any, like: Any, value: Any) -> Any:
+    """`value` in every lane, in the number type of the array `like`."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        empty = ir.Constant(context.get_value_type(signature.return_type), None)
+        first = builder.insert_element(empty, arguments[1], ir.IntType(32)(0))
+        return builder.shuffle_vector(first, empty, ir.VectorType(ir.IntType(32), LANES)(None))
+
+    return Lanes(like.dtype)(like, like.dtype), generate
+
+
+@intrinsic
+def add(_: Any, left: Any, right: Any) -> Any:
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        return (builder.fadd if left.dtype in types.real_domain else builder.add)(*arguments)
+
+    return left(left, right), generate
+
+
+@intrinsic
+def where_greater(_: Any, left: Any, right: Any, if_so: Any, otherwise: Any) -> Any:
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        compare = builder.fcmp_ordered if left.dtype in types.real_domain else builder.icmp_signed
+        return builder.select(compare(">", *arguments[:2]), *arguments[2:])
+
+    return if_so(left, right, if_so, otherwise), generate

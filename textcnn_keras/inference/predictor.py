@@ -1,0 +1,111 @@
+"""What every trained model can do, however it computes its scores."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
+from typing import Any
+
+import numba
+import numpy as np
+
+from textcnn_keras.errors import InputError
+from textcnn_keras.inference.explanation import Explanation, strongest_phrases
+from textcnn_keras.text.texts import as_text_list
+from textcnn_keras.text.tokenizer import Tokens
+from textcnn_keras.trained import Trained
+
+CHUNK_CHARACTERS = 100_000  # about what stays in a core's cache from tokenising to scoring
+MAX_CHUNK_TEXTS = 4096
+
+
+class Predictor(ABC):
+    """A trained model that takes raw texts. `load` returns one."""
+
+    def __init__(self, trained: Trained) -> None:
+        self.trained = trained.with_one_channel()
+        self.tokenizer = trained.tokenizer
+        self.classes_ = trained.classes
+        self.multi_label = trained.multi_label
+        self.thresholds = trained.decision_thresholds()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.trained,)
+
+    @abstractmethod
+    def score_tokens(self, tokens: Tokens) -> np.ndarray:
+        """The probabilities [texts, classes]."""
+
+    def predict_proba(self, texts: Iterable[str]) -> np.ndarray:
+        """The probabilities [texts, classes], in the order of `classes_`."""
+        texts = as_text_list(texts)
+        bounds = _chunk_bounds(texts) if len(texts) > 1 else []
+        if len(bounds) <= 2:
+            return self._score(texts)
+        with ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS) as pool:  # type: ignore[attr-defined]
+            chunks = pool.map(lambda ends: self._score(texts[slice(*ends)]), pairwise(bounds))
+            return np.concatenate(list(chunks))
+
+    def predict(self, texts: Iterable[str], threshold: float | None = None) -> Any:
+        """Each text's label or, from a multi-label model, its list of labels.
+
+        A text whose best probability is under `threshold` gets None. For a multi-label model,
+        `threshold` replaces the tuned ones.
+        """
+        return self.decide(self.predict_proba(texts), threshold)
+
+    def decide(self, probabilities: np.ndarray, threshold: float | None = None) -> Any:
+        """What `predict` answers for these probabilities."""
+        if threshold is not None and not 0 <= threshold <= 1:
+            raise InputError(f"threshold must be a probability from 0 to 1, but got {threshold}.")
+        if self.multi_label:
+            applies = probabilities >= (self.thresholds if threshold is None else threshold)
+            names = self.classes_[applies.nonzero()[1]].tolist()
+            return [names[a:b] for a, b in pairwise([0, *applies.sum(1).cumsum().tolist()])]
+        labels = self.classes_[probabilities.argmax(1)]
+        if threshold is None:
+            return labels
+        return np.where(probabilities.max(1) >= threshold, labels.astype(object), np.array(None))
+
+    def top_k(self, texts: Iterable[str], k: int = 3) -> list[list[tuple[Any, float]]]:
+        """Each text's `k` most likely labels with their probabilities, best first."""
+        if k < 1:
+            raise InputError(f"k must be 1 or more, but got {k}.")
+        probabilities = self.predict_proba(texts)
+        best = np.argsort(-probabilities, axis=1, kind="stable")[:, :k]
+        names, values = self.classes_[best], np.take_along_axis(probabilities, best, 1)
+        rows = zip(names.tolist(), values.tolist(), strict=True)
+        return [list(zip(*row, strict=True)) for row in rows]
+
+    def tokenize(self, texts: Iterable[str]) -> list[list[str]]:
+        return self.tokenizer.tokenize(as_text_list(texts))
+
+    def encode(self, texts: Iterable[str]) -> np.ndarray:
+        """Token ids [texts, longest], padded with zeros, as the Keras graph takes them."""
+        return self.tokenizer.encode(as_text_list(texts)).padded()
+
+    def explain(self, text: str, label: Any = None) -> Explanation:
+        """The phrases of `text` that speak for and against its predicted label, or `label`."""
+        raise InputError(
+            "This model cannot be explained. Exact explanations need a CNN with ReLU, "
+            "max pooling, stride 1 and one block, which are the defaults."
+        )
+
+    def top_phrases(self, texts: Iterable[str], k: int = 10) -> dict[Any, list[tuple[str, float]]]:
+        """For each class, the `k` phrases in `texts` that raise its score the most."""
+        found = strongest_phrases(map(self.explain, as_text_list(texts)), k)
+        return {name: found.get(name, []) for name in self.classes_.tolist()}
+
+    def _score(self, texts: Sequence[str]) -> np.ndarray:
+        return self.score_tokens(self.tokenizer.encode(texts))
+
+
+def _chunk_bounds(texts: Sequence[str]) -> list[int]:
+    """Cut the texts into chunks of about CHUNK_CHARACTERS, going by a sample of their lengths."""
+    bounds = [0]
+    while (start := bounds[-1]) < len(texts):
+        sample = texts[start : start + MAX_CHUNK_TEXTS : MAX_CHUNK_TEXTS // 16]
+        typical = sum(len(text) for text in sample if isinstance(text, str)) // len(sample)
+        size = min(1 + CHUNK_CHARACTERS // (1 + typical), MAX_CHUNK_TEXTS)
+        bounds.append(min(start + size, len(texts)))
+    return bounds

@@ -1,0 +1,28 @@
+"""Prediction on the Keras graph, for the models that do not fold."""
+
+import numpy as np
+
+from textcnn_keras.backend import tf
+from textcnn_keras.inference.predictor import Predictor
+from textcnn_keras.models import build_graph
+from textcnn_keras.text.tokenizer import Tokens
+from textcnn_keras.trained import Trained
+
+BATCH_TOKENS = 16_384
+
+
+class GraphPredictor(Predictor):
+    def __init__(self, trained: Trained) -> None:
+        super().__init__(trained)
+        graph = build_graph(self.trained)
+        self._call = tf.function(graph, input_signature=[tf.TensorSpec((None, None), tf.int32)])
+
+    def score_tokens(self, tokens: Tokens) -> np.ndarray:
+        lengths = np.diff(tokens.offsets)
+        probabilities = np.empty((len(lengths), len(self.classes_)), np.float32)
+        # Texts of like length go together, so one long text does not pad all the others.
+        waiting = np.argsort(-lengths)
+        while len(waiting):
+            rows, waiting = np.split(waiting, [1 + BATCH_TOKENS // (1 + lengths[waiting[0]])])
+            probabilities[rows] = self._call(tokens.take(rows).padded())
+        return probabilities

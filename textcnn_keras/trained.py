@@ -1,0 +1,54 @@
+"""Everything that a trained model is, as plain data."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from textcnn_keras.config import CHANNELS, Settings, Shape
+from textcnn_keras.text.tokenizer import Tokenizer
+
+
+@dataclass(frozen=True)
+class Trained:
+    settings: Settings
+    tokenizer: Tokenizer
+    classes: np.ndarray
+    weights: dict[str, list[np.ndarray]]  # each Keras layer's `get_weights()`, by its name
+    multi_label: bool = False
+    temperature: float = 1.0
+    thresholds: tuple[float, ...] = ()  # one for each class of a multi-label model
+
+    @property
+    def shape(self) -> Shape:
+        return Shape(len(self.tokenizer), len(self.classes), self.multi_label, self.temperature)
+
+    def decision_thresholds(self) -> np.ndarray:
+        return np.array(self.thresholds or [0.5] * len(self.classes), np.float32)
+
+    def embedding(self) -> np.ndarray:
+        """The sum of the channels: all that a filter ever sees of them."""
+        first, *others = (self.weights[name][0] for name in CHANNELS[self.settings.channels])
+        return sum(others, first)
+
+    def with_one_channel(self) -> "Trained":
+        """A model of half the size that gives the same scores."""
+        kept = {k: v for k, v in self.weights.items() if k not in CHANNELS["multichannel"]}
+        settings = replace(self.settings, channels="static")
+        return replace(self, settings=settings, weights=kept | {"frozen": [self.embedding()]})
+
+    def check_shapes(self) -> None:
+        """The compiled kernels check no bounds, so the parts of a loaded model must agree."""
+        settings, dim = self.settings, self.settings.embedding_dim
+        expected: dict[str, list[tuple[int, ...]]] = {
+            name: [(len(self.tokenizer), dim)] for name in CHANNELS[settings.channels]
+        }
+        features = len(self.weights["head"][0])
+        if settings.architecture == "cnn":
+            filters = settings.num_filters
+            features = filters * len(settings.filter_sizes)
+            for branch, width in enumerate(settings.filter_sizes):
+                expected[f"conv_{branch}"] = [(width, dim, filters), (filters,)]
+        expected["head"] = [(features, len(self.classes)), (len(self.classes),)]
+        for name, shapes in expected.items():
+            if [array.shape for array in self.weights[name]] != shapes:
+                raise ValueError(f"the weights of '{name}' do not fit the manifest")

@@ -1,0 +1,62 @@
+"""Training texts, tokenised once and drawn from in random order."""
+
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from hashlib import blake2b
+from typing import NamedTuple
+
+import numpy as np
+
+from textcnn_keras.data.spool import Spool, in_chunks
+from textcnn_keras.text.kernels import PAD_ID
+from textcnn_keras.text.tokenizer import Tokenizer, Tokens
+
+
+class Batch(NamedTuple):
+    rows: np.ndarray  # the distinct embedding rows that the batch uses, ascending from padding's
+    tokens: Tokens  # whose ids index `rows`
+    targets: np.ndarray  # [texts, classes]
+    weights: np.ndarray  # [texts]
+
+
+class Corpus:
+    """`targets_of` gives the targets [rows, classes] and the weights of some rows."""
+
+    def __init__(
+        self,
+        texts: Iterable[str],
+        targets_of: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]],
+        tokenizer: Tokenizer,
+        max_tokens: int = sys.maxsize,
+    ) -> None:
+        self._spool, self._targets_of = Spool(), targets_of
+        self.cut_texts = 0
+        seen, digest = np.zeros(len(tokenizer), bool), blake2b()
+        for chunk in in_chunks(texts):
+            tokens = tokenizer.encode(chunk)
+            self.cut_texts += int((np.diff(tokens.offsets) > max_tokens).sum())
+            seen[tokens.ids] = True
+            self._spool.extend([ids[:max_tokens].tobytes() for ids in tokens.split()])
+            for array in tokens:
+                digest.update(array.tobytes())
+        for rows in self._slices(1024):
+            for array in targets_of(rows):
+                digest.update(array.tobytes())
+        self.seen_rows = np.flatnonzero(seen)  # of the embedding: no other can ever move
+        self.fingerprint = digest.hexdigest()
+
+    def __len__(self) -> int:
+        return len(self._spool)
+
+    def in_order(self, size: int) -> Iterator[Batch]:
+        return map(self.batch, self._slices(size))
+
+    def _slices(self, size: int) -> Iterator[np.ndarray]:
+        return (np.arange(i, min(i + size, len(self))) for i in range(0, len(self), size))
+
+    def batch(self, texts: np.ndarray) -> Batch:
+        packed = [self._spool[text] for text in texts.tolist()]
+        ids = np.frombuffer(b"".join(packed), np.int32)
+        offsets = np.cumsum([0, *map(len, packed)]) // ids.itemsize
+        rows, places = np.unique(np.append(ids, PAD_ID), return_inverse=True)
+        return Batch(rows, Tokens(places[:-1].astype(np.int32), offsets), *self._targets_of(texts))

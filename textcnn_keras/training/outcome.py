@@ -1,0 +1,20 @@
+"""What a training run leaves behind."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from textcnn_keras.data.examples import Examples
+from textcnn_keras.trained import Trained
+
+
+@dataclass(frozen=True)
+class Outcome:
+    trained: Trained
+    history: dict[str, list[float]]  # loss, accuracy and, with dev rows, val_loss, val_accuracy
+    best_epoch: int  # counted from 1
+    train: Examples
+    dev: Examples  # may be empty
+    dev_probabilities: np.ndarray  # calibrated, and from before any refit on those rows
+    checkpoints: list[Path]  # to delete once the model is saved

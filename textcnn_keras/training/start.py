@@ -1,0 +1,56 @@
+"""The model that training starts from: a new one, or a saved one with room for more."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from textcnn_keras.config import CHANNELS, Settings
+from textcnn_keras.data.examples import Examples
+from textcnn_keras.data.spool import in_chunks
+from textcnn_keras.progress import Progress
+from textcnn_keras.text.tokenizer import SPECIAL_TOKENS, Tokenizer
+from textcnn_keras.text.vocabulary import choose_vocabulary, count_units
+from textcnn_keras.trained import Trained
+from textcnn_keras.training.distribution import from_chief
+from textcnn_keras.vectors.sources import initial_embedding
+from textcnn_keras.vectors.table import Vectors
+
+
+def new_model(examples: Examples, settings: Settings, progress: Progress) -> Trained:
+    """Only the embeddings have weights yet."""
+    tokenizer, rows = initial_embedding(examples.texts, settings, progress)
+    rows = from_chief(rows)
+    source = settings.vectors if isinstance(settings.vectors, str) else "KeyedVectors"
+    settings = replace(settings, embedding_dim=rows.shape[1], vectors=source)
+    weights = {channel: [rows] for channel in CHANNELS[settings.channels]}
+    labels = examples.labels
+    return Trained(settings, tokenizer, labels.classes, weights, labels.multi_label)
+
+
+def extended_model(
+    earlier: Trained, examples: Examples, settings: Settings, progress: Progress
+) -> Trained:
+    """`earlier` with rows for the new tokens of `examples`, and outputs for its new classes."""
+    old_tokens, special = earlier.tokenizer.vocabulary, len(SPECIAL_TOKENS)
+    units = count_units(in_chunks(examples.texts))
+    wanted = choose_vocabulary(units, old_tokens[special:], settings.max_vocabulary)
+    vocabulary = list(dict.fromkeys([*old_tokens, *wanted]))
+    weights = dict(earlier.weights)
+    for channel in CHANNELS[settings.channels]:
+        known = Vectors(old_tokens[special:], weights[channel][0][special:])
+        weights[channel] = [known.rows_for(vocabulary, settings.seed)]
+
+    classes = examples.labels.classes
+    old_head, old_bias = weights["head"]
+    head = np.zeros((len(old_head), len(classes)), np.float32)
+    bias = np.zeros(len(classes), np.float32)
+    places = np.searchsorted(classes, earlier.classes)
+    head[:, places], bias[places] = old_head, old_bias * earlier.temperature
+    progress.note(
+        f"Continuing with {len(vocabulary) - len(old_tokens):,} new tokens "
+        f"and {len(classes) - len(earlier.classes)} new classes."
+    )
+    tokenizer = Tokenizer(vocabulary, earlier.tokenizer.characters)
+    return Trained(
+        settings, tokenizer, classes, weights | {"head": [head, bias]}, earlier.multi_label
+    )

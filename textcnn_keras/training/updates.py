@@ -1,0 +1,66 @@
+"""Keras's update rules, applied only to the rows that a batch touched.
+
+Row i of `gradient` belongs to row `rows[i]` of `weights`. `slots` is [2, *weights.shape].
+"""
+
+import numpy as np
+
+from textcnn_keras.compiled import compiled
+
+BETA_1, BETA_2, ADAM_EPSILON = np.float32([0.9, 0.999, 1e-7])
+RHO, ADADELTA_EPSILON = np.float32([0.95, 1e-6])
+
+_ONE = np.float32(1)
+# Keeps a slot that only decays from sinking into denormal numbers, which are very slow.
+_FLOOR = np.float32(1e-30)
+
+
+@compiled
+def adam(
+    weights: np.ndarray,
+    slots: np.ndarray,
+    rows: np.ndarray,
+    gradient: np.ndarray,
+    rate: float,
+    step: int,
+) -> None:
+    size = np.float32(rate * np.sqrt(1 - BETA_2 ** float(step)) / (1 - BETA_1 ** float(step)))
+    for index, row in enumerate(rows):
+        values, slopes, mean, square = weights[row], gradient[index], slots[0, row], slots[1, row]
+        for k in range(len(values)):
+            mean[k] = BETA_1 * mean[k] + (_ONE - BETA_1) * slopes[k] + _FLOOR
+            square[k] = BETA_2 * square[k] + (_ONE - BETA_2) * slopes[k] * slopes[k] + _FLOOR
+            values[k] -= size * mean[k] / (np.sqrt(square[k]) + ADAM_EPSILON)
+
+
+@compiled
+def adadelta(
+    weights: np.ndarray,
+    slots: np.ndarray,
+    rows: np.ndarray,
+    gradient: np.ndarray,
+    rate: float,
+    step: int,
+) -> None:
+    for index, row in enumerate(rows):
+        values, slopes, square, moved = weights[row], gradient[index], slots[0, row], slots[1, row]
+        for k in range(len(values)):
+            square[k] = RHO * square[k] + (_ONE - RHO) * slopes[k] * slopes[k] + _FLOOR
+            ratio = (moved[k] + ADADELTA_EPSILON) / (square[k] + ADADELTA_EPSILON)
+            change = np.sqrt(ratio) * slopes[k]
+            moved[k] = RHO * moved[k] + (_ONE - RHO) * change * change + _FLOOR
+            values[k] -= np.float32(rate) * change
+
+
+def sgd(
+    weights: np.ndarray,
+    slots: np.ndarray,
+    rows: np.ndarray,
+    gradient: np.ndarray,
+    rate: float,
+    step: int,
+) -> None:
+    weights[rows] -= rate * gradient
+
+
+UPDATES = {"adam": adam, "adadelta": adadelta, "sgd": sgd}

@@ -1,0 +1,1 @@
+"""Where the embeddings start from."""

@@ -1,0 +1,77 @@
+"""Static vectors from a sentence encoder: each entry of its vocabulary goes through it alone.
+
+The results are cached for each script, so a Chinese corpus never waits for the Cyrillic entries.
+"""
+
+import os
+from collections import Counter
+from hashlib import blake2b
+from pathlib import Path
+
+import numpy as np
+
+from textcnn_keras.cache import cache_folder
+from textcnn_keras.progress import Progress
+from textcnn_keras.text.tokenizer import INSIDE_WORD
+from textcnn_keras.text.vocabulary import as_entries
+from textcnn_keras.vectors.encoder import FILES, Encoder
+from textcnn_keras.vectors.languages import NO_SCRIPT, script_of
+from textcnn_keras.vectors.table import Vectors, standardised
+
+MAIN_SHARE, MINOR_SHARE = 0.2, 0.002  # of the corpus's letters
+MINOR_ENTRIES = 4000
+
+
+def distilled_vectors(name: str, units: Counter[str], dim: int, progress: Progress) -> Vectors:
+    progress.note(f"Vectors: distilled from {name}.")
+    encoder = Encoder(name, progress)
+    parts = [_cached_part(encoder, *wanted) for wanted in _scripts(units).items()]
+    entries, ids, table = (np.concatenate(column) for column in zip(*parts, strict=True))
+    order = np.argsort(ids)  # vocabularies list their frequent entries first
+    return Vectors(entries[order].tolist(), _principal_components(table[order], dim))
+
+
+def _scripts(units: Counter[str]) -> dict[str, int | None]:
+    """The corpus's scripts, and how many of the encoder's entries each one deserves."""
+    letters: Counter[str] = Counter()
+    for unit, count in units.items():
+        letters[script_of(unit[0])] += count * len(unit)
+    del letters[NO_SCRIPT]
+    shares = {script: count / letters.total() for script, count in letters.items()}
+    return {NO_SCRIPT: None} | {
+        script: None if share >= MAIN_SHARE else MINOR_ENTRIES
+        for script, share in shares.items()
+        if share >= MINOR_SHARE
+    }
+
+
+def _cached_part(encoder: Encoder, script: str, limit: int | None) -> tuple[np.ndarray, ...]:
+    path = cache_folder(f"vectors/{_cache_name(encoder)}") / f"{script}-{limit or 'all'}.npz"
+    if not path.exists():
+        ids: dict[str, int] = {}
+        for index, entry in enumerate(as_entries(*encoder.pieces())):
+            if entry and script_of(entry.removeprefix(INSIDE_WORD)[0]) == script:
+                ids.setdefault(entry, index)
+        entries, chosen = list(ids)[:limit], list(ids.values())[:limit]
+        table = encoder.embed_pieces(chosen, f"Distilling {script.title()} vectors, once")
+        unfinished = path.with_name(f"{os.getpid()}-{path.name}")
+        np.savez(unfinished, np.array(entries, str), np.array(chosen, int), table.astype("float16"))
+        unfinished.replace(path)
+    with np.load(path) as saved:
+        return tuple(saved.values())
+
+
+def _cache_name(encoder: Encoder) -> str:
+    if not Path(encoder.name).expanduser().is_dir():
+        return encoder.name.replace("/", "--")
+    stamps = [(encoder.folder / file).stat() for file in FILES]
+    identity = str(encoder.folder.resolve()), [(s.st_size, s.st_mtime_ns) for s in stamps]
+    return "folder-" + blake2b(ascii(identity).encode(), digest_size=8).hexdigest()
+
+
+def _principal_components(table: np.ndarray, dim: int) -> np.ndarray:
+    centred = standardised(table.astype(np.float32))
+    _, axes = np.linalg.eigh((centred.T @ centred).astype(np.float64))
+    # Asked for more dimensions than the encoder has, repeat its axes.
+    chosen = axes[:, ::-1].take(np.arange(dim), axis=1, mode="wrap")
+    return standardised(centred @ chosen.astype(np.float32))

@@ -1,0 +1,81 @@
+"""Turns the `vectors` setting and the training texts into a tokenizer and its embedding."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import regex
+
+from textcnn_keras.config import Settings
+from textcnn_keras.data.spool import in_chunks
+from textcnn_keras.errors import InputError
+from textcnn_keras.progress import Progress
+from textcnn_keras.text.tokenizer import Tokenizer
+from textcnn_keras.text.vocabulary import choose_vocabulary, count_units
+from textcnn_keras.vectors import files
+from textcnn_keras.vectors.distil import distilled_vectors
+from textcnn_keras.vectors.languages import encoder_for
+from textcnn_keras.vectors.table import Vectors
+from textcnn_keras.vectors.word2vec import word2vec_rows
+
+HUB_NAME = r"\w[\w.-]*/\w[\w.-]*(?<!\.(txt|vec|bin|gz|bz2|zip|model|kv))"
+
+
+def kind_of(vectors: Any) -> str:
+    """auto, random, word2vec, encoder, or words: a file or KeyedVectors."""
+    if not isinstance(vectors, str):
+        return "words"
+    if vectors in {"auto", "random", "word2vec"}:
+        return vectors
+    path = Path(vectors).expanduser()
+    if path.is_file():
+        return "words"
+    if path.is_dir() or regex.fullmatch(HUB_NAME, vectors):
+        return "encoder"
+    raise InputError(
+        f"There is no vector file or encoder folder at {vectors}. vectors takes auto, random, "
+        "word2vec, a file, a folder, or a Hugging Face name such as intfloat/e5-small-v2."
+    )
+
+
+def initial_embedding(
+    texts: Sequence[str], settings: Settings, progress: Progress
+) -> tuple[Tokenizer, np.ndarray]:
+    units = count_units(in_chunks(texts))
+    if not units:
+        raise InputError("Every training text is empty. Check that the right column is read.")
+    known = _pretrained(texts, units, settings, progress)
+    tokenizer = Tokenizer(choose_vocabulary(units, known.entries, settings.max_vocabulary))
+    rows = known.rows_for(tokenizer.vocabulary, settings.seed)
+    if known.entries:
+        progress.note(_coverage(units, tokenizer, known))
+    elif kind_of(settings.vectors) == "word2vec":
+        progress.note("Learning word2vec vectors from the training texts.")
+        rows = word2vec_rows(texts, tokenizer, rows, settings.seed)
+    return tokenizer, rows
+
+
+def _pretrained(
+    texts: Sequence[str], units: Counter[str], settings: Settings, progress: Progress
+) -> Vectors:
+    match kind_of(settings.vectors):
+        case "auto":
+            return distilled_vectors(encoder_for(texts), units, settings.embedding_dim, progress)
+        case "encoder":
+            return distilled_vectors(settings.vectors, units, settings.embedding_dim, progress)
+        case "words":
+            return files.word_vectors(settings.vectors, units, settings.max_vocabulary, progress)
+    return Vectors([], np.empty((0, settings.embedding_dim), np.float32))
+
+
+def _coverage(units: Counter[str], tokenizer: Tokenizer, known: Vectors) -> str:
+    ids, offsets = tokenizer.encode(list(units))
+    uses = np.bincount(ids, np.repeat(list(units.values()), np.diff(offsets)), len(tokenizer))
+    entries = set(known.entries)
+    found = uses[[token in entries for token in tokenizer.vocabulary]]
+    return (
+        f"Vector coverage: {np.count_nonzero(found):,} of {np.count_nonzero(uses):,} distinct "
+        f"training tokens, {found.sum() / uses.sum():.0%} of the text."
+    )
