@@ -8,7 +8,7 @@ import click
 
 from textcnn_keras.errors import InputError
 
-COMMANDS = ["train", "inspect", "predict", "evaluate", "export"]
+COMMANDS = ["train", "inspect", "predict", "evaluate", "export", "serve"]
 
 
 class Commands(click.Group):

@@ -1,0 +1,141 @@
+"""The routes, the limits on a request, and where its work runs."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
+from importlib.resources import files
+from typing import Any
+
+import orjson
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import HTMLResponse, Response
+from starlette.routing import Route
+
+from textcnn_keras.errors import InputError
+from textcnn_keras.inference.predictor import Predictor
+from textcnn_keras.server import protocol
+
+SMALL_BODY = 4096  # bytes; scored in less time than a hand-over to a thread takes
+LARGE_BODY = 256_000
+MAX_PROBABILITIES = 2_000_000  # in one answer, which lowers the batch limit for many classes
+MAX_EXPLAINED_CHARACTERS = 20_000
+PAGE_POLICY = (
+    "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; connect-src 'self'"
+)
+
+
+class Service:
+    def __init__(self, model: Predictor, name: str, max_body: int, max_batch: int) -> None:
+        self._model, self._name, self._max_body = model, name, max_body
+        self._max_batch = min(max_batch, MAX_PROBABILITIES // len(model.classes_))
+        self._servables = {(name, None), (name, protocol.VERSION)}
+        self._page = files(__package__).joinpath("page.html").read_bytes()
+        # Large requests queue among themselves, and one at a time keeps memory flat.
+        self._lane, self._large_lane = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
+        self._explain({"text": "Compile the kernels before the first request."})
+
+    async def predict(self, request: Request) -> Response:
+        self._check_servable(request)
+        return await self._answer(
+            request, partial(protocol.predict, self._model, max_batch=self._max_batch)
+        )
+
+    async def status(self, request: Request) -> Response:
+        self._check_servable(request)
+        return _json(protocol.STATUS)
+
+    async def metadata(self, request: Request) -> Response:
+        self._check_servable(request)
+        return _json(protocol.metadata(self._model, self._name))
+
+    async def health(self, request: Request) -> Response:
+        return _json({"status": "ok", "model": self._name})
+
+    async def page(self, request: Request) -> Response:
+        return HTMLResponse(self._page, headers={"Content-Security-Policy": PAGE_POLICY})
+
+    async def explain(self, request: Request) -> Response:
+        return await self._answer(request, self._explain)
+
+    def _explain(self, request: dict[str, Any]) -> dict[str, Any]:
+        if not isinstance(text := request.get("text"), str):
+            raise InputError('Send {"text": "the text to explain"}.')
+        if len(text) > MAX_EXPLAINED_CHARACTERS:
+            raise protocol.TooLarge(f"Send at most {MAX_EXPLAINED_CHARACTERS:,} characters.")
+        [probabilities] = batch = self._model.predict_proba([text])
+        shown = [probabilities.argmax()]
+        if self._model.multi_label:
+            shown = (batch >= self._model.thresholds).nonzero()[1].tolist()
+        labels = [
+            {"label": str(self._model.classes_[c]), "probability": probabilities[c]}
+            for c in sorted(shown, key=lambda c: -probabilities[c])
+        ]
+        highlights = [(text, 0.0)]
+        with suppress(InputError):  # a model with no explanations still has its label
+            highlights = self._model.explain(text).highlights()
+        return {"labels": labels, "highlights": highlights}
+
+    def _check_servable(self, request: Request) -> None:
+        asked = request.path_params
+        if (asked["name"], asked.get("version")) not in self._servables:
+            raise HTTPException(
+                404, f"Servable not found. This is '{self._name}', version {protocol.VERSION}."
+            )
+
+    async def _answer(self, request: Request, work: Callable[[dict], dict]) -> Response:
+        body = await self._body(request)
+
+        def respond() -> Response:
+            # Caught here, since a future would keep the error and with it the whole request.
+            try:
+                return _json(work(protocol.read_object(body)))
+            except InputError as error:
+                too_large = isinstance(error, protocol.TooLarge)
+                return _json({"error": str(error)}, 413 if too_large else 400)
+
+        if len(body) <= SMALL_BODY and self._model.trained.settings.foldable:
+            return respond()
+        lane = self._lane if len(body) <= LARGE_BODY else self._large_lane
+        return await asyncio.get_running_loop().run_in_executor(lane, respond)
+
+    async def _body(self, request: Request) -> bytes:
+        chunks, size = [], 0
+        try:
+            async for chunk in request.stream():
+                if (size := size + len(chunk)) > self._max_body:
+                    raise HTTPException(
+                        413, f"The body is over {self._max_body:,} bytes. Send less at a time."
+                    )
+                chunks.append(chunk)
+        except ClientDisconnect:
+            raise HTTPException(400, "The body was cut off.") from None
+        return b"".join(chunks)
+
+
+def create_app(model: Predictor, name: str, max_body: int, max_batch: int) -> Starlette:
+    service = Service(model, name, max_body, max_batch)
+    servables = ["/v1/models/{name}", "/v1/models/{name}/versions/{version}"]
+    routes = [
+        *(Route(f"{path}:predict", service.predict, methods=["POST"]) for path in servables),
+        *(Route(f"{path}/metadata", service.metadata) for path in servables),
+        *(Route(path, service.status) for path in servables),
+        Route("/health", service.health),
+        Route("/explain", service.explain, methods=["POST"]),
+        Route("/", service.page),
+    ]
+    return Starlette(routes=routes, exception_handlers={HTTPException: _refusal})
+
+
+async def _refusal(request: Request, error: Any) -> Response:
+    response = _json({"error": error.detail}, error.status_code)
+    response.headers.update(error.headers or {})
+    return response
+
+
+def _json(content: Any, status: int = 200) -> Response:
+    body = orjson.dumps(content, option=orjson.OPT_SERIALIZE_NUMPY)
+    return Response(body, status, media_type="application/json")
