@@ -26,6 +26,8 @@ from textcnn_keras.training.outcome import Outcome
 if TYPE_CHECKING:
     import keras
 
+    from textcnn_keras.report.page import Report
+
 # One keyword for each setting. Those that a preset decides default to None: "as the preset says".
 _BY_PRESET = {name for preset in PRESETS.values() for name in preset}
 _Keywords: Any = make_dataclass(
@@ -153,6 +155,18 @@ class TextClassifier(ClassifierMixin, BaseEstimator, _Keywords):
         right = evaluate(self.predictor_, examples).right_rows
         return float(np.average(right, weights=examples.weights))
 
+    def report(self, X: Iterable[str] | None = None, y: Any = None) -> "Report":
+        """Scores, charts, mistakes and a baseline: on the dev rows, or on a test set given."""
+        check_is_fitted(self)
+        from textcnn_keras.report.page import build_report
+
+        test = None if X is None else Examples.of(X, y)
+        training = self.trained_.settings, self.history_, self.best_epoch_
+        if not (outcome := self.outcome_):
+            return build_report(self.predictor_, *training, test=test)
+        dev = outcome.dev, outcome.dev_probabilities
+        return build_report(self.predictor_, *training, outcome.train, dev, test)
+
     def save(self, folder: str | Path) -> None:
         """Write the model folder. A model that is already there stays whole until the last step."""
         check_is_fitted(self)
@@ -160,6 +174,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator, _Keywords):
 
         def add_files(staged: Path) -> None:
             export_into(staged / "savedmodel" / "1", self.trained_, "savedmodel")
+            self.report().save(staged / "report.html")
 
         write_model(folder, self.trained_, add_files)
         for path in self.outcome_.checkpoints if self.outcome_ else ():

@@ -118,5 +118,6 @@ def _report(
     part, found = scores.popitem() if scores else ("training", evaluate(model, rows))
     click.echo()
     print_scores(part.title(), found)
+    click.echo(f"For charts, mistakes and a baseline, open {out / 'report.html'}.")
     click.echo(f"The model is in {out}. Next, type some texts into:")
     click.echo(f"  {command_line('predict', out)}")

@@ -1,15 +1,16 @@
 """Why a text got its label: each filter's winning window adds a known amount to the score."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
-from heapq import nlargest
+from dataclasses import dataclass, replace
 from html import escape
 from typing import Any, NamedTuple
 
 import numpy as np
 
 FOR, AGAINST = (46, 160, 67), (229, 83, 75)  # red, green and blue of the highlights
+WORD = re.compile(r"[^\W\u2e80-\u9fff]+|\w")  # a Chinese or Japanese character counts as one
 
 
 class Span(NamedTuple):
@@ -43,8 +44,27 @@ class Explanation:
         ends = [*starts[1:], len(self.text)]
         return [(self.text[a:b], float(strengths[a])) for a, b in zip(starts, ends, strict=False)]
 
+    def excerpt(self, characters: int) -> "Explanation":
+        """For showing a long text: the part around its strongest span. Its sums no longer hold."""
+        if len(self.text) <= characters:
+            return self
+        strongest = max(self.spans, key=lambda span: abs(span.contribution), default=None)
+        centred = strongest.start - characters // 2 if strongest else 0
+        start = max(0, min(centred, len(self.text) - characters))
+        end, before = start + characters, "…" * (start > 0)
+        shift = len(before) - start
+        spans = [
+            span._replace(start=span.start + shift, end=span.end + shift)
+            for span in self.spans
+            if start <= span.start and span.end <= end
+        ]
+        text = before + self.text[start:end] + "…" * (end < len(self.text))
+        return replace(self, text=text, spans=spans)
+
     def highlighted_html(self) -> str:
         def shade(stretch: str, strength: float) -> str:
+            if not strength:
+                return escape(stretch)
             colour = (*(FOR if strength > 0 else AGAINST), round(0.6 * abs(strength), 2))
             return f'<span style="background:rgba{colour}">{escape(stretch)}</span>'
 
@@ -84,7 +104,16 @@ def strongest_phrases(
             phrase = span.text.lower()
             if span.contribution > phrases.get(phrase, 0):
                 phrases[phrase] = span.contribution
-    return {
-        label: nlargest(k, phrases.items(), key=lambda item: item[1])
-        for label, phrases in best.items()
-    }
+    return {label: _distinct_best(phrases, k) for label, phrases in best.items()}
+
+
+def _distinct_best(phrases: dict[str, float], k: int) -> list[tuple[str, float]]:
+    """A phrase with all the words of a stronger one, or only some of them, says nothing new."""
+    kept: dict[frozenset[str], tuple[str, float]] = {}
+    for phrase, strength in sorted(phrases.items(), key=lambda item: -item[1]):
+        if len(kept) >= k:
+            break
+        words = frozenset(WORD.findall(phrase) or [phrase])
+        if not any(words <= other or other <= words for other in kept):
+            kept[words] = phrase, strength
+    return list(kept.values())

@@ -1,7 +1,7 @@
 """How well predictions match the labels."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -10,10 +10,13 @@ from textcnn_keras.data.labels import Labels
 from textcnn_keras.data.spool import in_chunks
 from textcnn_keras.inference.predictor import Predictor
 
+if TYPE_CHECKING:
+    from scipy.sparse import csr_matrix
+
 
 @dataclass(frozen=True)
 class Scores:
-    """Counts for each class. A label that the model never learnt is a class that it always misses."""
+    """Counts for each class. A label that the model never learnt is one that it always misses."""
 
     classes: np.ndarray
     actual: np.ndarray
@@ -57,6 +60,11 @@ class Scores:
     def micro_f1(self) -> float:
         return float(2 * self.hits.sum() / max(self.actual.sum() + self.predicted.sum(), 1))
 
+    @property
+    def headline(self) -> tuple[str, float]:
+        """The name and value of the one figure to compare models by."""
+        return ("micro F1", self.micro_f1) if self.multi_label else ("accuracy", self.accuracy)
+
     def per_class(self) -> dict[str, dict[str, Any]]:
         columns = self.classes, self.precision, self.recall, self.f1, self.actual
         return {
@@ -85,6 +93,15 @@ def evaluate(model: Predictor, examples: Examples) -> Scores:
     starts = np.concatenate([[0], *(np.diff(part.starts) for part in parts)]).cumsum()
     codes = np.concatenate([part.codes for part in parts])
     return Scores.of(examples.labels, Labels(model.classes_, codes, starts, model.multi_label))
+
+
+def as_matrix(labels: Labels) -> "csr_matrix":
+    """Sparse [rows, classes], 1 where the row has the class."""
+    from scipy.sparse import csr_matrix
+
+    shape = len(labels), len(labels.classes)
+    marks = np.ones(len(labels.codes), np.int32)
+    return csr_matrix((marks, labels.codes, labels.starts), shape, copy=True)
 
 
 def calibration_bins(confidence: np.ndarray, right: np.ndarray, bins: int = 10) -> np.ndarray:

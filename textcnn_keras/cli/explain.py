@@ -1,0 +1,106 @@
+"""`explain`: the phrases behind a label."""
+
+import json
+import sys
+from collections.abc import Iterable
+from itertools import chain
+from typing import TYPE_CHECKING
+
+import click
+
+from textcnn_keras.cli.printing import print_table, printable
+from textcnn_keras.cli.reading import unlabelled_read_options
+from textcnn_keras.cli.settings import json_option
+from textcnn_keras.data.options import ReadOptions
+from textcnn_keras.errors import InputError
+
+if TYPE_CHECKING:
+    from textcnn_keras.inference.explanation import Explanation
+    from textcnn_keras.inference.predictor import Predictor
+
+SHOWN_CHARACTERS = 2000
+
+
+@click.command("explain")
+@click.argument("folder", metavar="DIR")
+@click.argument("texts", metavar="[TEXT]...", nargs=-1)
+@click.option("--label", metavar="NAME", help="Explain this label, not the likeliest.")
+@click.option("--phrases", metavar="FILE", help="List each class's strongest phrases in FILE.")
+@click.option("--top-k", type=click.IntRange(1), default=8, metavar="K", help="Phrases to list.")
+@json_option
+@unlabelled_read_options
+def command(
+    folder: str,
+    texts: tuple[str, ...],
+    label: str | None,
+    phrases: str | None,
+    top_k: int,
+    as_json: bool,
+    read_options: ReadOptions,
+) -> None:
+    """Show which phrases of each TEXT speak for and against its label, by the model in DIR.
+
+    Without TEXT, each line of standard input is one text.
+    """
+    from textcnn_keras.data.unlabelled import read_texts
+    from textcnn_keras.loading import load
+
+    if phrases and (texts or label):
+        raise InputError("--phrases covers every class in a file. Give it no TEXT and no --label.")
+    model = load(folder)
+    model.explain("", label)  # refuse a model or a label before waiting for input
+    if not texts and not phrases and sys.stdin.isatty():
+        click.echo("Type a text and press Enter. Ctrl-D ends.", err=True)
+    given = texts or chain.from_iterable(read_texts(phrases or "-", read_options))
+    if phrases:
+        _print_phrases(model, given, top_k, as_json)
+        return
+    for text in given:
+        explanation = model.explain(text, label)
+        if as_json:
+            spans = [span._asdict() for span in explanation.spans]
+            click.echo(json.dumps(vars(explanation) | {"spans": spans}))
+        else:
+            _print_explanation(explanation, top_k)
+
+
+def _print_phrases(model: "Predictor", texts: Iterable[str], top_k: int, as_json: bool) -> None:
+    from textcnn_keras.inference.explanation import strongest_phrases
+
+    found = strongest_phrases(map(model.explain, texts), top_k)  # one text in memory at a time
+    phrases = {name: found.get(name, []) for name in model.classes_.tolist()}
+    if as_json:
+        click.echo(json.dumps({name: dict(best) for name, best in phrases.items()}))
+        return
+    rows = [(name, _shown(text), amount) for name, best in phrases.items() for text, amount in best]
+    print_table(["class", "phrase", "contribution"], rows, text_columns=2)
+
+
+def _print_explanation(explanation: "Explanation", top_k: int) -> None:
+    from rich.console import Console
+    from rich.text import Text
+
+    line = Text.assemble(
+        (printable(explanation.label), "bold"), f" {explanation.probability:.1%}: "
+    )
+    for stretch, strength in explanation.excerpt(SHOWN_CHARACTERS).highlights():
+        line.append(_shown(stretch), _style(strength))
+    Console().print(line)
+    spans = sorted(explanation.spans, key=lambda span: -abs(span.contribution))[:top_k]
+    rows = [(_shown(span.text), span.start, span.end, span.contribution) for span in spans]
+    print_table(["phrase", "start", "end", "contribution"], rows)
+    click.echo()
+
+
+def _style(strength: float) -> str:
+    """Black on a tint, which reads the same in light and dark terminals."""
+    from textcnn_keras.inference.explanation import AGAINST, FOR
+
+    colour = FOR if strength > 0 else AGAINST
+    tint = ",".join(str(round(255 - (255 - part) * abs(strength))) for part in colour)
+    return f"black on rgb({tint})" if abs(strength) >= 0.2 else ""
+
+
+def _shown(text: str) -> str:
+    """An argument that is not UTF-8 arrives with surrogates, which cannot be printed."""
+    return printable(text.encode(errors="replace").decode())

@@ -1,0 +1,66 @@
+"""What a model's answers on held-out rows show."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from textcnn_keras.data.examples import Examples
+from textcnn_keras.inference.explanation import Explanation
+from textcnn_keras.inference.predictor import Predictor
+from textcnn_keras.report.metrics import Scores, answers_of, as_matrix
+
+EXCERPT_CHARACTERS = 320
+# Nearly all of a multi-label model's probabilities are tiny and right, which would hide the rest.
+LEAST_CLAIM = 0.1
+
+
+@dataclass(frozen=True)
+class Mistake:
+    given: list[Any]
+    answered: list[Any]
+    shown: Explanation  # of the label that is wrong, and with no spans if the model has none
+
+
+class Findings:
+    """`examples` are numbered by the model's classes, and `probabilities` are its scores."""
+
+    def __init__(self, model: Predictor, examples: Examples, probabilities: np.ndarray) -> None:
+        self.model, self.examples, self.probabilities = model, examples, probabilities
+        self.answers = answers_of(model, probabilities)
+        self.scores = Scores.of(examples.labels, self.answers)
+        self._truth, answered = as_matrix(examples.labels), as_matrix(self.answers)
+        hits = self._truth.multiply(answered)
+        self._missed, self._spurious = self._truth - hits, answered - hits
+
+    def scores_on(self, rows: np.ndarray) -> Scores:
+        return Scores.of(self.examples.labels.take(rows), self.answers.take(rows))
+
+    def confusions(self) -> sparse.csr_matrix:
+        """[given, answered]: the rows that miss the one label and wrongly get the other."""
+        return (self._missed.T @ self._spurious).tocsr()
+
+    def claims(self) -> tuple[np.ndarray, np.ndarray]:
+        """The probabilities to judge calibration by, and whether each came true."""
+        if not self.model.multi_label:
+            return self.probabilities.max(axis=1), self.scores.right_rows
+        rows, codes = np.nonzero(self.probabilities >= LEAST_CLAIM)
+        return self.probabilities[rows, codes], self._truth.astype(bool).toarray()[rows, codes]
+
+    def mistakes(self, most: int) -> list[Mistake]:
+        """The most confident first, and one for each row."""
+        wrong = self._spurious - self._missed if self.model.multi_label else self._spurious
+        rows, codes, signs = sparse.find(wrong)
+        claimed = self.probabilities[rows, codes]
+        order = np.argsort(-np.where(signs > 0, claimed, 1 - claimed), kind="stable")
+        _, firsts = np.unique(rows[order], return_index=True)
+        return [self._mistake(rows[at], codes[at]) for at in order[np.sort(firsts)[:most]]]
+
+    def _mistake(self, row: int, code: int) -> Mistake:
+        text, label = self.examples.texts[row], self.model.classes_[code].item()
+        explainable = self.model.trained.settings.foldable
+        spans = self.model.explain(text, label).spans if explainable else []
+        shown = Explanation(text, label, float(self.probabilities[row, code]), 0, 0, spans)
+        given, answered = self.examples.labels.names(row), self.answers.names(row)
+        return Mistake(given, answered, shown.excerpt(EXCERPT_CHARACTERS))

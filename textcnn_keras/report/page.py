@@ -1,0 +1,106 @@
+"""The report: one HTML page that needs no other file, no script and no network."""
+
+from dataclasses import asdict, dataclass, field
+from html import escape
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from scipy import sparse
+
+from textcnn_keras.config import Settings
+from textcnn_keras.data.examples import Examples
+from textcnn_keras.data.spool import in_chunks
+from textcnn_keras.inference.predictor import Predictor
+from textcnn_keras.report import charts
+from textcnn_keras.report.baseline import run_baseline, sample
+from textcnn_keras.report.findings import Findings
+from textcnn_keras.report.metrics import calibration_bins, calibration_error
+
+MAX_LISTED_CLASSES, MISTAKES, CONFUSIONS, PHRASES = 100, 12, 8, 6
+PHRASE_ROWS, PHRASE_CHARACTERS = 3000, 500_000
+
+
+@dataclass(frozen=True)
+class Report:
+    """Shows itself in a notebook."""
+
+    html: str = field(repr=False)
+
+    def save(self, path: str | Path) -> None:
+        Path(path).expanduser().write_text(self.html, "utf-8")
+
+    def _repr_html_(self) -> str:
+        # The frame keeps the page's styles and the notebook's apart.
+        style = "width:100%;height:720px;border:0"
+        return (
+            f'<iframe sandbox title="Report" style="{style}" srcdoc="{escape(self.html)}"></iframe>'
+        )
+
+
+def build_report(
+    model: Predictor,
+    settings: Settings,
+    history: dict[str, list[float]],
+    best_epoch: int,
+    train: Examples | None = None,
+    dev: tuple[Examples, np.ndarray] | None = None,
+    test: Examples | None = None,
+) -> Report:
+    """Scores `test`, or else the dev rows by their probabilities. Any rows may be missing."""
+    findings = None
+    if test:
+        parts = [model.predict_proba(chunk) for chunk in in_chunks(test.texts)]
+        findings = Findings(model, test.of_classes(model.classes_), np.concatenate(parts))
+    elif dev and len(dev[0]):
+        findings = Findings(model, *dev)
+    templates = Environment(
+        loader=PackageLoader("textcnn_keras.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters |= {"percent": "{:.1%}".format, "count": "{:,}".format, "short": _short}
+    phrases = {}
+    if train and settings.foldable:
+        phrases = model.top_phrases(sample(train, PHRASE_CHARACTERS, PHRASE_ROWS)[1], PHRASES)
+    html = templates.get_template("report.html").render(
+        model=model,
+        settings=asdict(settings),
+        best_epoch=best_epoch,
+        curves={
+            f: charts.learning_curve(history, f) for f in ("loss", "accuracy") if history.get(f)
+        },
+        train_rows=len(train) if train else 0,
+        phrases=[item for item in phrases.items() if item[1]][:MAX_LISTED_CLASSES],
+        part="test" if test else "dev",
+        **_scored_sections(findings, train) if findings else {"scores": None},
+    )
+    # A text read from JSON can hold half a surrogate pair, which no file can.
+    return Report(html.encode(errors="replace").decode())
+
+
+def _scored_sections(findings: Findings, train: Examples | None) -> dict[str, Any]:
+    scores, confusions, claims = findings.scores, findings.confusions(), findings.claims()
+    baseline = run_baseline(train, findings.examples) if train else None
+    present = np.flatnonzero(scores.actual + scores.predicted)
+    given, answered, counts = sparse.find(confusions)
+    commonest = np.argsort(-counts, kind="stable")[:CONFUSIONS]
+    return {
+        "scores": scores,
+        "baseline": baseline,
+        "beside_baseline": baseline and findings.scores_on(baseline.scored_rows),
+        "weakest": present[np.argsort(scores.f1[present], kind="stable")][:MAX_LISTED_CLASSES],
+        "matrix": charts.confusion_matrix(scores, confusions),
+        "confusions": [(*scores.classes[[given[i], answered[i]]], counts[i]) for i in commonest],
+        "reliability": charts.reliability(calibration_bins(*claims)),
+        "calibration_error": calibration_error(*claims) if len(claims[0]) else None,
+        "mistakes": findings.mistakes(MISTAKES),
+    }
+
+
+def _short(value: Any, most: int = 60) -> str:
+    text = ", ".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
+    return text if len(text) <= most else text[: most - 1] + "…"
