@@ -8,7 +8,18 @@ import click
 
 from textcnn_keras.errors import InputError
 
-COMMANDS = ["train", "inspect", "predict", "evaluate", "export", "serve"]
+COMMANDS = [
+    "train",
+    "inspect",
+    "predict",
+    "evaluate",
+    "explain",
+    "suspects",
+    "cross-validate",
+    "tune",
+    "export",
+    "serve",
+]
 
 
 class Commands(click.Group):

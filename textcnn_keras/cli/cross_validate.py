@@ -1,0 +1,55 @@
+"""`cross-validate`: a score that uses every row once as a test row."""
+
+import json
+from statistics import mean, stdev
+from typing import Any
+
+import click
+
+from textcnn_keras.cli.printing import print_table
+from textcnn_keras.cli.reading import read_options, read_train_and_test
+from textcnn_keras.cli.settings import json_option, setting_options
+from textcnn_keras.data.options import ReadOptions
+
+folds_option = click.option(
+    "--folds",
+    type=click.IntRange(2),
+    default=5,
+    show_default=True,
+    metavar="K",
+    help="Parts to split the rows into. Each takes one training run.",
+)
+
+
+@click.command("cross-validate")
+@click.argument("data", nargs=-1, required=True)
+@folds_option
+@json_option
+@read_options
+@setting_options
+def command(
+    data: tuple[str, ...],
+    folds: int,
+    as_json: bool,
+    read_options: ReadOptions,
+    settings: dict[str, Any],
+) -> None:
+    """Score each of K parts of DATA with a model trained on the others."""
+    from textcnn_keras.selection.folds import cross_validate
+
+    examples, _ = read_train_and_test(data, None, None, read_options)
+    names = ["accuracy", "macro_f1", "micro_f1"][: 3 if examples.labels.multi_label else 2]
+    parts = [
+        {name: getattr(scores, name) for name in names} | {"rows": len(scores.right_rows)}
+        for scores in cross_validate(examples, folds, settings)
+    ]
+    overall = {
+        title: {name: combine([part[name] for part in parts]) for name in names}
+        for title, combine in (("mean", mean), ("std", stdev))
+    }
+    if as_json:
+        click.echo(json.dumps({"rows": len(examples), "folds": parts} | overall))
+        return
+    rows = [*enumerate(parts, 1), *overall.items()]
+    header = ["fold", *(name.replace("_f1", " F1") for name in names), "rows"]
+    print_table(header, [(title, *figures.values()) for title, figures in rows])

@@ -1,0 +1,58 @@
+"""`suspects`: a table of likely wrong labels to review."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from textcnn_keras.cli.cross_validate import folds_option
+from textcnn_keras.cli.printing import print_table
+from textcnn_keras.cli.reading import read_options, read_train_and_test
+from textcnn_keras.cli.settings import setting_options
+from textcnn_keras.data.options import ReadOptions
+from textcnn_keras.errors import InputError
+
+SHOWN_ROWS, SHOWN_CHARACTERS = 10, 80
+
+
+@click.command("suspects")
+@click.argument("data", nargs=-1, required=True)
+@click.option(
+    "--out",
+    type=click.Path(dir_okay=False, path_type=Path),
+    required=True,
+    help="Write the table to this .csv, .tsv, .jsonl, .json, .xlsx or .parquet file.",
+)
+@folds_option
+@read_options
+@setting_options
+def command(
+    data: tuple[str, ...],
+    out: Path,
+    folds: int,
+    read_options: ReadOptions,
+    settings: dict[str, Any],
+) -> None:
+    """List the rows of DATA whose labels look wrong, the most doubtful first."""
+    from textcnn_keras.data.drafts import replacing
+    from textcnn_keras.data.writers import Output, writer_for
+    from textcnn_keras.selection.suspects import Suspect, rank_suspects
+
+    write, columns = writer_for(out), list(Suspect._fields)
+    if out.exists() and any(Path(path).exists() and out.samefile(path) for path in data):
+        raise InputError(f"--out {out} is an input file. Choose another name.")
+    examples, _ = read_train_and_test(data, None, None, read_options)
+    with replacing(out) as draft:
+        with draft.open("wb") as file:  # a missing extra should show before the training
+            write(Output(columns, [], {}), file)
+        rows: list[Any] = [
+            (row + 1, text, label, suggested, *(round(p, 6) for p in probabilities))
+            for row, text, label, suggested, *probabilities in rank_suspects(
+                examples, folds, settings
+            )
+        ]
+        with draft.open("wb") as file:
+            write(Output(columns, [rows] if rows else [], {}, marked=out.suffix == ".csv"), file)
+    shown = [(row, text[:SHOWN_CHARACTERS], *rest[:2]) for row, text, *rest in rows[:SHOWN_ROWS]]
+    print_table(columns[:4], shown, text_columns=4)
+    click.echo(f"\nThe model disagrees with {len(rows):,} of {len(examples):,} rows. See {out}.")

@@ -1,0 +1,1 @@
+"""What takes many training runs: cross-validation, finding wrong labels and tuning."""

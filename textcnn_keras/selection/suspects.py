@@ -1,0 +1,61 @@
+"""Likely wrong labels: those that a model which never saw the row disagrees with."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from textcnn_keras.data.examples import Examples
+from textcnn_keras.data.labels import Labels
+from textcnn_keras.inference.predictor import Predictor
+from textcnn_keras.report.metrics import Scores, answers_of
+from textcnn_keras.selection.folds import out_of_fold
+
+CHUNK_ROWS = 2048
+
+
+class Suspect(NamedTuple):
+    """In a multi-label task the labels are lists, and a probability is that of the exact list."""
+
+    row: int
+    text: str
+    label: Any
+    suggested: Any
+    label_probability: float
+    suggested_probability: float
+
+
+def find_wrong_labels(
+    texts: Iterable[str], labels: Iterable[Any], folds: int = 5, **settings: Any
+) -> list[Suspect]:
+    """The rows whose label looks wrong, the least likely label first. Rows count from 0.
+
+    This trains `folds` models, with the keywords of `TextClassifier`.
+    """
+    return rank_suspects(Examples.of(texts, labels), folds, settings)
+
+
+def rank_suspects(examples: Examples, folds: int, settings: dict[str, Any]) -> list[Suspect]:
+    suspects = [
+        suspect
+        for rows, model in out_of_fold(examples, folds, settings)
+        for start in range(0, len(rows), CHUNK_ROWS)
+        for suspect in _disagreements(model, examples, rows[start : start + CHUNK_ROWS])
+    ]
+    return sorted(suspects, key=lambda suspect: (suspect.label_probability, suspect.row))
+
+
+def _disagreements(model: Predictor, examples: Examples, rows: np.ndarray) -> Iterator[Suspect]:
+    part = examples.take(rows)
+    probabilities = model.predict_proba(part.texts)
+    both = part.labels, answers_of(model, probabilities)
+    given, suggested = (_probability_of(labels, probabilities).tolist() for labels in both)
+    for at in np.flatnonzero(~Scores.of(*both).right_rows).tolist():
+        label, answer = (side.names(at) if side.multi_label else side.names(at)[0] for side in both)
+        yield Suspect(int(rows[at]), part.texts[at], label, answer, given[at], suggested[at])
+
+
+def _probability_of(labels: Labels, probabilities: np.ndarray) -> np.ndarray:
+    if labels.multi_label:
+        return np.where(labels.indicators(), probabilities, 1 - probabilities).prod(1, np.float64)
+    return probabilities[np.arange(len(labels)), labels.codes]
