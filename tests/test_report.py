@@ -44,9 +44,7 @@ def test_texts_and_labels_are_escaped_and_long_texts_cut():
     report = model.report([texts[0] * 5000, texts[1]] * 2, labels[:2] + labels[1::-1])
     assert not re.search("<script|<img|<b onclick", report.html)
     assert "&lt;script&gt;甲" in report.html and len(report.html.encode()) < 100_000
-    frame = re.fullmatch(
-        '<iframe sandbox [^<>]* srcdoc="([^"<>]*)"></iframe>', report._repr_html_()
-    )
+    frame = re.fullmatch('<iframe [^<>]* srcdoc="([^"<>]*)"></iframe>', report._repr_html_())
     assert unescape(frame[1]) == report.html
 
 

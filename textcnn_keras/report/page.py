@@ -33,10 +33,8 @@ class Report:
 
     def _repr_html_(self) -> str:
         # The frame keeps the page's styles and the notebook's apart.
-        style = "width:100%;height:720px;border:0"
-        return (
-            f'<iframe sandbox title="Report" style="{style}" srcdoc="{escape(self.html)}"></iframe>'
-        )
+        frame = 'sandbox="allow-same-origin" style="width:100%;height:720px;border:0"'
+        return f'<iframe title="Report" {frame} srcdoc="{escape(self.html)}"></iframe>'
 
 
 def build_report(
