@@ -1,0 +1,169 @@
+import base64
+import json
+import os
+import select
+import shutil
+import signal
+import sys
+
+import numpy as np
+import pytest
+from conftest import AWKWARD_TEXTS, multi_label_rows
+from serving import browsing, running
+
+from textcnn_keras.backend import tf
+
+pytest.importorskip("uvicorn")
+
+MODEL = "/v1/models/topics"
+PREDICT = f"{MODEL}:predict"
+CHROMIUM = shutil.which("chromium") or shutil.which("google-chrome")
+on_posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and pipes")
+
+
+@pytest.fixture(scope="module")
+def server(model_folder):
+    with running(model_folder) as server:
+        yield server
+
+
+def encoded(text):
+    return {"b64": base64.b64encode(text.encode()).decode()}
+
+
+@pytest.mark.parametrize("spell", [str, encoded, lambda text: {"text": encoded(text)}])
+@pytest.mark.parametrize("texts", [AWKWARD_TEXTS, AWKWARD_TEXTS * 100, ["好吃"], []])
+def test_answers_rows_with_rows(server, fitted, texts, spell):
+    status, answer = server.ask(PREDICT, {"instances": list(map(spell, texts))})
+    expected = zip(fitted.predict_proba(texts), fitted.predict(texts), strict=True)
+    rows = [{"probabilities": pytest.approx(p.tolist()), "label": name} for p, name in expected]
+    assert (status, answer) == (200, {"predictions": rows})
+
+
+@pytest.mark.parametrize("inputs", [["goal", "好吃"], {"text": ["goal", encoded("好吃")]}])
+def test_answers_columns_with_columns(server, fitted, inputs):
+    request = {"signature_name": "serving_default", "inputs": inputs}
+    outputs = server.ask(f"{MODEL}/versions/1:predict", request)[1]["outputs"]
+    assert outputs.pop("label") == ["sport", "food"]
+    np.testing.assert_allclose(outputs["probabilities"], fitted.predict_proba(["goal", "好吃"]))
+
+
+def test_reports_health_status_and_classes(server):
+    assert server.url.startswith("http://127.0.0.1:")
+    assert server.ask("/health") == (200, {"status": "ok", "model": "topics"})
+    for path in (MODEL, f"{MODEL}/versions/1"):
+        [version] = server.ask(path)[1]["model_version_status"]
+        assert (version["version"], version["state"]) == ("1", "AVAILABLE")
+    answer = server.ask(PREDICT, {"signature_name": "classes", "inputs": {}})
+    assert answer == (200, {"outputs": ["food", "sport", "tech"]})
+
+
+def test_multi_label_model_is_served_as_its_savedmodel_would_be(fitted_multi_label, tmp_path):
+    texts, _ = multi_label_rows(20, seed=1)
+    fitted_multi_label.save(tmp_path / "topics")
+    saved = tf.saved_model.load(str(tmp_path / "topics/savedmodel/1")).signatures
+    with running(tmp_path / "topics") as server:
+        outputs = server.ask(PREDICT, {"inputs": texts})[1]["outputs"]
+        [row] = server.ask(PREDICT, {"instances": texts[:1]})[1]["predictions"]
+        described = server.ask(f"{MODEL}/metadata")[1]["metadata"]["signature_def"]["signature_def"]
+        shown = server.ask("/explain", {"text": "noodles and goal"})[1]["labels"]
+    expected = saved["serving_default"](text=tf.constant(texts))
+    assert row == {name: column[0] for name, column in outputs.items()}
+    assert outputs["applies"] == expected["applies"].numpy().tolist()
+    assert outputs["label"] == [name.decode() for name in expected["label"].numpy()]
+    np.testing.assert_allclose(outputs["probabilities"], expected["probabilities"], atol=1e-3)
+    assert {name: set(signature["outputs"]) for name, signature in described.items()} == {
+        name: set(signature.structured_outputs) for name, signature in saved.items()
+    }
+    assert sorted(entry["label"] for entry in shown) == ["food", "sport"]
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "status", "cause"),
+    [
+        (PREDICT, b"", 400, "not JSON"),
+        (PREDICT, b'{"instances": ["\xff"]}', 400, "not JSON"),
+        pytest.param(PREDICT, b"[" * 100_000, 400, "not JSON", id="deep"),
+        (PREDICT, b'["goal"]', 400, "JSON object"),
+        (PREDICT, {}, 400, "either"),
+        (PREDICT, {"instances": ["a"], "inputs": ["a"]}, 400, "either"),
+        (PREDICT, {"instances": "goal"}, 400, "list of texts"),
+        (PREDICT, {"inputs": {"words": ["goal"]}}, 400, "'text'"),
+        (PREDICT, {"instances": ["a", None]}, 400, "Instance 1"),
+        (PREDICT, {"instances": [["a"]]}, 400, "Instance 0"),
+        (PREDICT, {"instances": [{"b64": "no!"}]}, 400, "Base64"),
+        (PREDICT, {"instances": [{"b64": 7}]}, 400, "Base64"),
+        (PREDICT, {"instances": ["a"], "signature_name": ["x"]}, 400, "signature_name"),
+        (PREDICT, {"instances": ["a"] * 10_001}, 413, "limit is 10,000"),
+        (PREDICT, {"instances": ["a" * 4_000_000]}, 413, "4,000,000 bytes"),
+        ("/v1/models/other:predict", {"instances": ["a"]}, 404, "'topics'"),
+        (f"{MODEL}/versions/2/metadata", None, 404, "version 1"),
+        ("/health", b"{}", 405, "Method"),
+        ("/nowhere", None, 404, "Not Found"),
+        ("/explain", {"text": 1}, 400, "text"),
+        ("/explain", {"text": "a" * 20_001}, 413, "20,000"),
+    ],
+)
+def test_refuses_with_the_cause(server, path, body, status, cause):
+    code, answer = server.ask(path, body)
+    assert (code, list(answer)) == (status, ["error"])
+    assert cause in answer["error"]
+
+
+def test_caps_a_chunked_body(server):
+    assert server.ask(PREDICT, iter([b'{"instances": ', b'["goal"]}']))[0] == 200
+    assert server.ask(PREDICT, iter([b" " * 100_000] * 60))[0] == 413
+
+
+def test_small_requests_overtake_a_large_one(server):
+    overtaken = 0
+    with server.connect() as large:
+        # Each of these characters folds to 18, so the work far outlasts the upload.
+        large.request("POST", PREDICT, b'{"inputs": ["%s"]}' % ("ﷺ" * 10**6).encode())
+        while not select.select([large.sock], [], [], 0)[0]:
+            overtaken += server.ask(PREDICT, {"instances": ["goal"]})[0] == 200
+        assert large.getresponse().status == 200
+    assert overtaken > 20
+
+
+@on_posix
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_finishes_its_requests_and_logs_no_text(model_folder, stop):
+    body = json.dumps({"inputs": ["secret goal"]}).encode()
+    with running(model_folder) as server, server.connect() as slow, server.connect() as gone:
+        for connection in (slow, gone):
+            connection.request("POST", PREDICT, body[:-3], {"Content-Length": len(body)})
+        gone.close()
+        assert server.ask(f"{PREDICT}?secret", b"secret")[0] == 400
+        server.process.send_signal(stop)
+        slow.send(body[-3:])
+        assert json.load(slow.getresponse())["outputs"]["label"] == ["sport"]
+        assert server.process.wait(30) == 0
+        log = server.process.stdout.read() + server.process.stderr.read()
+    assert "secret" not in log and "Traceback" not in log
+
+
+def test_a_busy_port_is_named(server, model_folder, textcnn):
+    code, _, notes = textcnn("serve", model_folder, "--port", server.port)
+    assert code == 2 and f"port {server.port}" in notes
+
+
+def test_a_missing_extra_is_named(model_folder, textcnn, monkeypatch):
+    monkeypatch.setitem(sys.modules, "uvicorn", None)
+    code, _, notes = textcnn("serve", model_folder)
+    assert code == 2 and "[serve]" in notes
+
+
+@on_posix
+@pytest.mark.skipif(not CHROMIUM, reason="needs Chromium")
+def test_the_page_shows_the_label_and_keeps_markup_as_text(server, tmp_path):
+    text = '面条 noodles <img src=x onerror="document.title=1"> <b>&amp; 好吃</b>'
+    with browsing(CHROMIUM, server.url, tmp_path) as tab:
+        tab.wait_for("document.readyState == 'complete' && document.title == 'TextCNN'")
+        tab.value("document.querySelector('textarea').focus()")
+        tab.call("Input.insertText", text=text)
+        assert tab.wait_for("document.querySelector('#verdict').textContent").startswith("food ")
+        assert tab.value("document.querySelector('#highlights').textContent") == text
+        assert tab.value("document.querySelectorAll('img, b').length") == 0
+        shades = tab.value("[...document.querySelectorAll('span')].map(s => s.style.background)")
+    assert "rgba(46, 160, 67, 0.6)" in shades
