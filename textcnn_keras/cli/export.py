@@ -4,17 +4,44 @@ from pathlib import Path
 
 import click
 
+from textcnn_keras.cli.printing import note_unseen_labels
+from textcnn_keras.cli.reading import read, read_options
+from textcnn_keras.data.options import ReadOptions
+
 
 @click.command("export")
 @click.argument("folder", metavar="DIR")
 @click.argument("destination", metavar="[OUT]", required=False)
 @click.option("--out", metavar="OUT", help="The folder to write. [default: DIR-FORMAT]")
 @click.option("--format", type=click.Choice(["savedmodel", "onnx", "litert"]), default="savedmodel")
-def command(folder: str, destination: str | None, out: str | None, format: str) -> None:
+@click.option("--max-size", metavar="SIZE", help="Shrink the model until OUT fits, such as in 2MB.")
+@click.option("--test", metavar="FILE", help="Labelled texts, to score it before and after.")
+@read_options
+def command(
+    folder: str,
+    destination: str | None,
+    out: str | None,
+    format: str,
+    max_size: str | None,
+    test: str | None,
+    read_options: ReadOptions,
+) -> None:
     """Write the model in DIR to the folder OUT, for another runtime."""
     from textcnn_keras.export import export
+    from textcnn_keras.export.sizes import spelled_size
     from textcnn_keras.store import read_model
 
     out = out or destination or f"{Path(folder).resolve()}-{format}"
-    export(read_model(folder), out, format)
-    click.echo(f"Wrote {out}.")
+    model = read_model(folder)
+    done = export(model, out, format, max_size, read([test], read_options) if test else None)
+    click.echo(
+        f"Wrote {out}: {spelled_size(done.size)}, "
+        f"with {done.tokens:,} of {len(model.tokenizer):,} tokens "
+        f"and {done.dimensions} of {model.settings.embedding_dim} dimensions."
+    )
+    if done.before and done.after:
+        note_unseen_labels(done.after, len(model.classes))
+        for title, scores in {"Before:": done.before, "After:": done.after}.items():
+            click.echo(f"{title:7} accuracy {scores.accuracy:.1%}, macro F1 {scores.macro_f1:.3f}")
+    elif max_size:
+        click.echo("To see what that size costs in accuracy, add --test FILE.", err=True)

@@ -6,7 +6,7 @@ from pathlib import Path
 from textcnn_keras.errors import InputError
 
 
-def read_size(size: int | float | str) -> int:
+def read_size(size: int | str) -> int:
     """Bytes, from a number or from a text such as 2MB (2,000,000) or 512KiB (524,288)."""
     match = re.fullmatch(r"(\d{1,15}(?:\.\d+)?) *(?:([kmg])(i?))?b?", str(size).strip().lower())
     if not match or not float(match[1]):

@@ -1,0 +1,52 @@
+"""What `export --max-size` costs in accuracy, with the default settings.
+
+python benchmarks/small_models.py [DATA_FOLDER] [--split dev] [--models FOLDER]
+
+DATA_FOLDER holds a folder for each data set, with train.tsv.gz, dev.tsv.gz and test.tsv.gz.
+"""
+
+import argparse
+from itertools import product
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from textcnn_keras import TextClassifier
+from textcnn_keras.data.examples import Examples
+from textcnn_keras.data.options import ReadOptions
+from textcnn_keras.data.reading import read_examples
+from textcnn_keras.export import FORMATS, export
+from textcnn_keras.store import MANIFEST, read_model
+
+
+def read(folder: Path, split: str) -> Examples:
+    return read_examples([folder / f"{split}.tsv.gz"], ReadOptions()).examples
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", nargs="?", type=Path, default="../shared/data")
+    parser.add_argument("--datasets", nargs="+", default=["sst2", "thucnews_titles"])
+    parser.add_argument("--sizes", nargs="+", default=["2MB"])
+    parser.add_argument("--formats", nargs="+", choices=FORMATS, default=list(FORMATS))
+    parser.add_argument("--split", choices=["dev", "test"], default="test")
+    parser.add_argument("--models", type=Path, help="keeps the trained models for the next run")
+    options = parser.parse_args()
+
+    print("| Data | Format | Bytes | Tokens | Dimensions | Before | After |\n" + "|---" * 7 + "|")
+    with TemporaryDirectory() as scratch:
+        for name in options.datasets:
+            data, saved = options.data / name, Path(options.models or scratch, name)
+            if not (saved / MANIFEST).exists():
+                TextClassifier().fit_examples(read(data, "train"), read(data, "dev")).save(saved)
+            model, rows = read_model(saved), read(data, options.split)
+            for size, format in product(options.sizes, options.formats):
+                done = export(model, Path(scratch, "exports", format), format, size, rows)
+                print(
+                    f"| {name} | {format} | {done.size:,} | {done.tokens:,} | {done.dimensions} "
+                    f"| {done.before.accuracy:.2%} | {done.after.accuracy:.2%} |",
+                    flush=True,
+                )
+
+
+if __name__ == "__main__":
+    main()
