@@ -26,6 +26,7 @@ from textcnn_keras.training.outcome import Outcome
 if TYPE_CHECKING:
     import keras
 
+    from textcnn_keras.export import Exported
     from textcnn_keras.report.page import Report
 
 # One keyword for each setting. Those that a preset decides default to None: "as the preset says".
@@ -180,12 +181,23 @@ class TextClassifier(ClassifierMixin, BaseEstimator, _Keywords):
         for path in self.outcome_.checkpoints if self.outcome_ else ():
             path.unlink(missing_ok=True)
 
-    def export(self, folder: str | Path, format: str = "savedmodel") -> None:
-        """Write the model for another runtime: "savedmodel", "onnx" or "litert"."""
+    def export(
+        self,
+        folder: str | Path,
+        format: str = "savedmodel",
+        max_size: int | str | None = None,
+        test: tuple[Iterable[str], Iterable[Any]] | None = None,
+    ) -> "Exported":
+        """Write the model for another runtime: "savedmodel", "onnx" or "litert".
+
+        max_size: bytes, or a text such as "2MB". The model is shrunk until the folder fits.
+        test: texts and labels on which to score it before and after.
+        """
         check_is_fitted(self)
         from textcnn_keras.export import export
 
-        export(self.trained_, folder, format)
+        rows = None if test is None else Examples.of(*test)
+        return export(self.trained_, folder, format, max_size, rows)
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle leaves out the training texts, and what can be built again."""
