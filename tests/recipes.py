@@ -1,0 +1,35 @@
+"""Runs the Python examples of docs/deployment.md, so that the page cannot go stale."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+PAGE = (Path(__file__).parents[1] / "docs" / "deployment.md").read_text("utf-8")
+RUNTIMES = {"onnx": "onnxruntime", "litert": "ai_edge_litert"}
+
+
+def example(holding):
+    [code] = [c for c in re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL) if holding in c]
+    return code
+
+
+def run_example(holding, **names):
+    exec(example(holding), names)
+    return names
+
+
+load_encoder = run_example("def load_encoder")["load_encoder"]
+
+
+def needs_runtime(format):
+    return pytest.importorskip(RUNTIMES.get(format, "tensorflow"))
+
+
+def exported_probabilities(folder, format, texts):
+    if format == "savedmodel":
+        from textcnn_keras.backend import tf
+
+        return tf.saved_model.load(str(folder))(tf.constant(texts))["probabilities"].numpy()
+    given = {"folder": folder, "texts": texts, "load_encoder": load_encoder}
+    return run_example(RUNTIMES[format], **given)["probabilities"]
