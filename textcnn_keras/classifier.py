@@ -61,7 +61,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator, _Keywords):
         """Learn the labels `y` of the texts `X`. A list of labels for each makes it multi-label.
 
         dev: texts and labels that pick the best epoch, in place of a share of the rows.
-        callbacks: Keras callbacks.
+        callbacks: Keras callbacks. With any, there is no refit: the run they watch is the model.
         unlabelled: more texts of the same kind, for `preset="best"`.
         start_from: a saved model to go on training, with any new words and classes.
         checkpoints: a folder that lets the same call resume after an interruption.
@@ -107,8 +107,8 @@ class TextClassifier(ClassifierMixin, BaseEstimator, _Keywords):
             start_from=earlier,
             checkpoints=Path(checkpoints) if checkpoints else None,
         )
-        for derived in ("model_", "predictor_"):
-            vars(self).pop(derived, None)
+        for derived in {"model_", "predictor_"} & set(vars(self)):
+            delattr(self, derived)
         self.outcome_: Outcome | None = outcome
         self.trained_, self.classes_ = outcome.trained, outcome.trained.classes
         self.history_, self.best_epoch_ = outcome.history, outcome.best_epoch

@@ -105,7 +105,7 @@ class Settings:
     )
     rnn_cell: str = _setting("lstm", _one_of("lstm", "gru"), "The TextRNN's cell.")
     rnn_units: int = _setting(128, _whole(1, 4096), "The TextRNN's state size, each way.")
-    dropout: float = _setting(0.5, _FRACTION, "Share of the features dropped in training.")
+    dropout: float = _setting(0.4, _FRACTION, "Share of the features dropped in training.")
     max_norm: float = _setting(
         0.0, _SIZE, "Longest allowed norm of a class's output weights; 0 is no limit."
     )
@@ -123,14 +123,17 @@ class Settings:
     # Training
     optimizer: str = _setting("adam", _one_of("adam", "adadelta", "sgd"), "The update rule.")
     learning_rate: float = _setting(
-        0.0, _SIZE, "Step size; 0 means 0.002 for Adam, 1 for Adadelta and 0.1 for SGD."
+        0.0, _SIZE, "Step size; 0 means 0.0025 for Adam, 1 for Adadelta and 0.1 for SGD."
     )
     embedding_rate: float = _setting(
-        0.3, _SIZE, "The trainable embedding's learning rate, as a multiple of the others'."
+        0.0,
+        _SIZE,
+        "The trainable embedding's step size, as a multiple of learning_rate; "
+        "0 means from 0.25 for pretrained vectors to 2.25 for random ones.",
     )
     decay: bool = _setting(True, SWITCH, "Lower the learning rate to zero over the epochs.")
     adversarial: float = _setting(
-        0.15, _SIZE, "Train on texts moved uphill on the loss by this share of a vector's length."
+        0.1, _SIZE, "Train on texts moved uphill on the loss by this share of a vector's length."
     )
     loss: str = _setting(
         "cross-entropy", _one_of("cross-entropy", "squared-error"), "What training lowers."
@@ -184,7 +187,7 @@ CHANNELS = {
     "non-static": ("trainable",),
 }
 
-LEARNING_RATES = {"adam": 0.002, "adadelta": 1.0, "sgd": 0.1}
+LEARNING_RATES = {"adam": 0.0025, "adadelta": 1.0, "sgd": 0.1}
 
 PRESETS: dict[str, dict[str, Any]] = {
     "default": {},

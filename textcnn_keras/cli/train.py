@@ -54,7 +54,7 @@ def command(
     from textcnn_keras.data.spool import SpooledTexts
     from textcnn_keras.store import WORKSPACE, check_destination
 
-    out = (out or Path("saved_models", _name_of(data, dataset))).expanduser()
+    out = (out or Path("saved_models", model_name(data, dataset))).expanduser()
     check_destination(out)
     rows, held_out = read_parts(data, test, dataset, read_options)
     for warning in label_warnings(rows.examples.labels):
@@ -82,7 +82,7 @@ def command(
         _report(classifier, rows.examples, held_out.examples if held_out else None, out, as_json)
 
 
-def _name_of(data: tuple[str, ...], dataset: str | None) -> str:
+def model_name(data: tuple[str, ...], dataset: str | None) -> str:
     if not data:
         return dataset or "sample"
     path = Path(data[0]).resolve()

@@ -12,7 +12,7 @@ from click.core import ParameterSource
 from textcnn_keras.cli.printing import command_line
 from textcnn_keras.cli.reading import read_options, reading_of
 from textcnn_keras.cli.settings import json_option, setting_options
-from textcnn_keras.cli.train import _name_of
+from textcnn_keras.cli.train import model_name
 from textcnn_keras.data.options import ReadOptions
 
 
@@ -48,7 +48,7 @@ def command(
     from textcnn_keras.selection.tuning import tune_examples
     from textcnn_keras.store import check_destination
 
-    out = (out or Path("saved_models", f"{_name_of(data, None)}-tuned")).expanduser()
+    out = (out or Path("saved_models", f"{model_name(data, None)}-tuned")).expanduser()
     check_destination(out)
     rows = reading_of(data, read_options)
     unweighted = replace(read_options, weight_column=None)

@@ -59,8 +59,7 @@ def export(
 def export_into(folder: Path, trained: Trained, format: str, **graph: Any) -> None:
     """`graph=` takes the place of the model's own graph."""
     folder.mkdir(parents=True)
-    module = "packed_savedmodel" if graph and format == "savedmodel" else format
-    writer = importlib.import_module(f"{__name__}.{module}")
+    writer = importlib.import_module(f"{__name__}.{format}")
     writer.write(trained.with_one_channel(), folder, **graph)
 
 

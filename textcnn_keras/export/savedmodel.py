@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from textcnn_keras.backend import tf
+from textcnn_keras.backend import keras, tf
 from textcnn_keras.export.tokenizer import GraphTokenizer
 from textcnn_keras.models import build_graph
 from textcnn_keras.trained import Trained
@@ -12,10 +12,9 @@ BATCH_TOKENS = 2048
 
 
 class Served(tf.Module):
-    def __init__(self, trained: Trained) -> None:
+    def __init__(self, trained: Trained, graph: keras.Model) -> None:
         super().__init__()
         self._tokenizer = GraphTokenizer(trained.tokenizer)
-        graph = build_graph(trained)
         # A function hides the layers from the saver, which should store the weights alone.
         self._graph = lambda ids: graph(ids)
         self._weights = [variable.value for variable in graph.variables]
@@ -60,8 +59,10 @@ class Served(tf.Module):
         return tf.gather(parts.concat(), tf.math.invert_permutation(order))
 
 
-def write(trained: Trained, folder: Path) -> None:
-    served = Served(trained)
+def write(trained: Trained, folder: Path, graph: keras.Model | None = None) -> None:
+    served = Served(trained, graph or build_graph(trained))
+    if graph:  # a small export has no room for a second copy of the character table
+        served.token_ids = None
     signatures = {"serving_default": served.__call__, "classes": served.classes}
     try:
         tf.saved_model.save(served, str(folder), signatures)

@@ -7,11 +7,13 @@ every window. Held in a `Lanes` value, the maximum stays in registers for the wh
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, register_model
+from numba.extending import models, register_model
 
 LANES = 64
+
+intrinsic: Any = extending.intrinsic  # its type hints count the typing context as an argument
 
 
 class Lanes(types.Type):
@@ -78,3 +80,11 @@ def where_greater(_: Any, left: Any, right: Any, if_so: Any, otherwise: Any) -> 
         return builder.select(compare(">", *arguments[:2]), *arguments[2:])
 
     return if_so(left, right, if_so, otherwise), generate
+
+
+@intrinsic
+def multiply(_: Any, left: Any, right: Any) -> Any:
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        return builder.fmul(*arguments)
+
+    return left(left, right), generate

@@ -35,7 +35,8 @@ def unstack_taps(taps: np.ndarray, layout: np.ndarray, filters: int) -> list[np.
 
 def empty_table(rows: int, columns: int, dtype: type) -> np.ndarray:
     """A table that starts on a cache line, with room for the last block of lanes to read on."""
-    memory: np.ndarray = np.zeros(rows * columns + 2 * LANES, dtype)
+    memory: np.ndarray = np.empty(rows * columns + 2 * LANES, dtype)
+    memory[rows * columns :] = 0
     start = -memory.ctypes.data % 64 // memory.itemsize
     return memory[start : start + rows * columns].reshape(rows, columns)
 

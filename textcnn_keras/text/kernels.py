@@ -32,7 +32,7 @@ def split_units(
     Returns the folded characters, their prefix hashes, where each came from, where each unit
     begins, and where each text's units begin.
     """
-    size = 0
+    size = np.int64(0)
     for code in codes:
         row = np.uint64(min(code, TABLE_SIZE - 1))
         size += np.int64(starts[row + _ONE] - starts[row])
@@ -128,7 +128,7 @@ def tokenize(
                     if token != 0 or size == 1:
                         break
                     size -= _ONE
-                ids[count] = max(np.int32(token), UNKNOWN_ID)
+                ids[count] = token if token else UNKNOWN_ID
                 if spans is not None:
                     spans[count, 0] = origins[start]
                     spans[count, 1] = origins[start + size - _ONE] + 1

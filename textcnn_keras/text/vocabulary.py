@@ -25,6 +25,12 @@ def count_units(chunks: Iterable[Sequence[str]]) -> Counter[str]:
     return counts
 
 
+def count_tokens(units: Counter[str], tokenizer: Tokenizer) -> np.ndarray:
+    """How often each id occurs in the texts that `units` counted."""
+    ids, offsets = tokenizer.encode(list(units))
+    return np.bincount(ids, np.repeat(list(units.values()), np.diff(offsets)), len(tokenizer))
+
+
 def as_entries(words: Sequence[str], inside_word: Iterable[bool]) -> list[str | None]:
     """Other vocabularies' words in our spelling. None stands for one that we could never match."""
     kind = unicode_table().kind
@@ -40,9 +46,7 @@ def choose_vocabulary(units: Counter[str], known: Sequence[str], size: int) -> l
     """At most `size` entries: those that `units` need, then the first of `known`."""
     characters = _characters(units)
     candidates = list(dict.fromkeys([*known, *characters, *_longer_entries(units, known)]))
-    ids, offsets = Tokenizer([*SPECIAL_TOKENS, *candidates]).encode(list(units))
-    counts = np.repeat(list(units.values()), np.diff(offsets))
-    uses = np.bincount(ids, counts, len(SPECIAL_TOKENS) + len(candidates))[len(SPECIAL_TOKENS) :]
+    uses = count_tokens(units, Tokenizer([*SPECIAL_TOKENS, *candidates]))[len(SPECIAL_TOKENS) :]
     # A character counts wherever it occurs, as it is the last resort for any unseen word.
     uses = np.maximum(uses, [characters[entry] for entry in candidates])
     ranked = np.argsort(-uses, kind="stable")

@@ -48,6 +48,10 @@ class BestEpoch(keras.callbacks.Callback):
         lowest_loss = 1 + int(self.history[: self.finished, 2].argmin())
         return self.finished - lowest_loss >= max(self._steps.settings.patience, 1)
 
+    def figures(self) -> dict[str, list[float]]:
+        columns = zip(FIGURES, self.history[: self.finished].T, strict=True)
+        return {name: values.tolist() for name, values in columns if np.isfinite(values).all()}
+
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         if len(self._targets):
             probabilities = self._steps.dev_probabilities()

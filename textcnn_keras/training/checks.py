@@ -34,9 +34,7 @@ def check_task(
     class_weights(labels, settings)
     kind_of(settings.vectors)
     if len(rare := labels.classes[labels.counts() < RARE_CLASS_ROWS]):
-        progress.note(
-            f"Rare classes, with under {RARE_CLASS_ROWS} rows, will be learnt poorly: {_listed(rare)}."
-        )
+        progress.note(f"Rare classes, with under {RARE_CLASS_ROWS} rows each: {_listed(rare)}.")
 
 
 def check_continuation(labels: Labels, earlier: Trained) -> None:

@@ -1,11 +1,12 @@
 """The model that training starts from: a new one, or a saved one with room for more."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from textcnn_keras.config import CHANNELS, Settings
-from textcnn_keras.data.examples import Examples
+from textcnn_keras.data.labels import Labels
 from textcnn_keras.data.spool import in_chunks
 from textcnn_keras.progress import Progress
 from textcnn_keras.text.tokenizer import SPECIAL_TOKENS, Tokenizer
@@ -15,32 +16,37 @@ from textcnn_keras.training.distribution import from_chief
 from textcnn_keras.vectors.sources import initial_embedding
 from textcnn_keras.vectors.table import Vectors
 
+PRETRAINED_RATE = 0.25
 
-def new_model(examples: Examples, settings: Settings, progress: Progress) -> Trained:
+
+def new_model(
+    texts: Sequence[str], labels: Labels, settings: Settings, progress: Progress
+) -> Trained:
     """Only the embeddings have weights yet."""
-    tokenizer, rows = initial_embedding(examples.texts, settings, progress)
+    tokenizer, rows, random_share = initial_embedding(texts, settings, progress)
     rows = from_chief(rows)
     source = settings.vectors if isinstance(settings.vectors, str) else "KeyedVectors"
-    settings = replace(settings, embedding_dim=rows.shape[1], vectors=source)
+    # Good vectors are spoilt by fast steps, and random ones are useless without them.
+    rate = settings.embedding_rate or round(PRETRAINED_RATE + 2 * random_share, 2)
+    settings = replace(settings, embedding_dim=rows.shape[1], vectors=source, embedding_rate=rate)
     weights = {channel: [rows] for channel in CHANNELS[settings.channels]}
-    labels = examples.labels
     return Trained(settings, tokenizer, labels.classes, weights, labels.multi_label)
 
 
 def extended_model(
-    earlier: Trained, examples: Examples, settings: Settings, progress: Progress
+    earlier: Trained, texts: Sequence[str], labels: Labels, settings: Settings, progress: Progress
 ) -> Trained:
-    """`earlier` with rows for the new tokens of `examples`, and outputs for its new classes."""
+    """`earlier` with rows for the new tokens of `texts`, and outputs for the new classes."""
     old_tokens, special = earlier.tokenizer.vocabulary, len(SPECIAL_TOKENS)
-    units = count_units(in_chunks(examples.texts))
+    units = count_units(in_chunks(texts))
     wanted = choose_vocabulary(units, old_tokens[special:], settings.max_vocabulary)
     vocabulary = list(dict.fromkeys([*old_tokens, *wanted]))
     weights = dict(earlier.weights)
     for channel in CHANNELS[settings.channels]:
         known = Vectors(old_tokens[special:], weights[channel][0][special:])
-        weights[channel] = [known.rows_for(vocabulary, settings.seed)]
+        weights[channel] = [known.rows_for(vocabulary, settings.seed)[0]]
 
-    classes = examples.labels.classes
+    classes = labels.classes
     old_head, old_bias = weights["head"]
     head = np.zeros((len(old_head), len(classes)), np.float32)
     bias = np.zeros(len(classes), np.float32)
@@ -50,6 +56,7 @@ def extended_model(
         f"Continuing with {len(vocabulary) - len(old_tokens):,} new tokens "
         f"and {len(classes) - len(earlier.classes)} new classes."
     )
+    settings = replace(settings, embedding_rate=settings.embedding_rate or 1.0)
     tokenizer = Tokenizer(vocabulary, earlier.tokenizer.characters)
     return Trained(
         settings, tokenizer, classes, weights | {"head": [head, bias]}, earlier.multi_label

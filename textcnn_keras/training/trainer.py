@@ -36,10 +36,8 @@ class Steps(keras.callbacks.Callback):
         self._frozen = self._seen_rows(channels.get("frozen"))
 
         vectors = self._frozen + self._seen_rows(self._trainable)
-        push = settings.adversarial * float(
-            np.linalg.norm(vectors[self._row_of[corpus.seen_rows]], axis=1).mean()
-        )
-        self.route = choose_route(graph, settings, push)
+        length = np.linalg.norm(vectors[self._row_of[corpus.seen_rows]], axis=1).mean()
+        self.route = choose_route(graph, settings, push=settings.adversarial * float(length))
         # The optimizer's running averages: the embedding's, then each other weight's.
         self.slots = [np.zeros((2, *w.shape), np.float32) for w in [vectors, *self.route.read()]]
 
@@ -108,7 +106,7 @@ class Steps(keras.callbacks.Callback):
             self.route.probabilities(self._weights, self._vectors[self._row_of[batch.rows]], batch)
             for batch in self._dev.in_order(self.settings.batch_size)
         ]
-        return np.concatenate(parts)
+        return np.concatenate([np.empty((0, self._weights[-1].size), np.float32), *parts])
 
     def _seen_rows(self, table: keras.Variable | None) -> np.ndarray:
         rows = np.zeros((1 + len(self._seen), self.settings.embedding_dim), np.float32)

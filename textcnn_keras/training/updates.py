@@ -7,8 +7,8 @@ import numpy as np
 
 from textcnn_keras.compiled import compiled
 
-BETA_1, BETA_2, ADAM_EPSILON = np.float32([0.9, 0.999, 1e-7])
-RHO, ADADELTA_EPSILON = np.float32([0.95, 1e-6])
+BETA_1, BETA_2, ADAM_EPSILON = np.array([0.9, 0.999, 1e-7], np.float32)
+RHO, ADADELTA_EPSILON = np.array([0.95, 1e-6], np.float32)
 
 _ONE = np.float32(1)
 # Keeps a slot that only decays from sinking into denormal numbers, which are very slow.

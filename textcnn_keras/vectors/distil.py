@@ -46,7 +46,7 @@ def _scripts(units: Counter[str]) -> dict[str, int | None]:
 
 
 def _cached_part(encoder: Encoder, script: str, limit: int | None) -> tuple[np.ndarray, ...]:
-    path = cache_folder(f"vectors/{_cache_name(encoder)}") / f"{script}-{limit or 'all'}.npz"
+    path = cache_folder(f"vectors-1/{_cache_name(encoder)}") / f"{script}-{limit or 'all'}.npz"
     if not path.exists():
         ids: dict[str, int] = {}
         for index, entry in enumerate(as_entries(*encoder.pieces())):
@@ -70,7 +70,8 @@ def _cache_name(encoder: Encoder) -> str:
 
 
 def _principal_components(table: np.ndarray, dim: int) -> np.ndarray:
-    centred = standardised(table.astype(np.float32))
+    # The outputs know more of meaning, and the inputs keep rare entries apart. Both count alike.
+    centred = np.hstack([standardised(table[:, half].astype(np.float32)) for half in (0, 1)])
     _, axes = np.linalg.eigh((centred.T @ centred).astype(np.float64))
     # Asked for more dimensions than the encoder has, repeat its axes.
     chosen = axes[:, ::-1].take(np.arange(dim), axis=1, mode="wrap")

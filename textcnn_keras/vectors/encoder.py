@@ -48,9 +48,11 @@ class Encoder:
         return [w.removeprefix("##") for w in words], [w.startswith("##") for w in words]
 
     def embed_pieces(self, ids: Sequence[int], description: str) -> np.ndarray:
-        """A vector for each vocabulary entry, read as if it were a whole text."""
+        """[entries, 2, dim]: each entry read as if it were a whole text, and its input vector."""
         first, last = self._tokenizer.encode("").ids
-        return self._embed([[first, piece, last] for piece in ids], description)
+        outputs = self._embed([[first, piece, last] for piece in ids], description)
+        inputs = self._backbone.token_embedding.embeddings.numpy()[list(ids)]
+        return np.stack([outputs, _unit_length(inputs)], axis=1)
 
     def embed_texts(self, texts: Sequence[str], description: str) -> np.ndarray:
         clean = [text[: 10 * MAX_TOKENS].encode(errors="replace").decode() for text in texts]
@@ -71,7 +73,7 @@ class Encoder:
                 ids[present] = np.concatenate([texts[row] for row in rows])
                 vectors[rows] = np.einsum("btd,bt->bd", self._last_layer(ids, present), present)
                 bar.update(int(present.sum()))
-        return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+        return _unit_length(vectors)
 
     @cached_property
     def _tokenizer(self) -> Any:
@@ -104,6 +106,10 @@ class Encoder:
 
         specs = [tf.TensorSpec((None, None), dtype) for dtype in (tf.int32, tf.bool)]
         return tf.function(call, input_signature=specs)
+
+
+def _unit_length(vectors: np.ndarray) -> np.ndarray:
+    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-12)
 
 
 def _download(name: str, progress: Progress) -> Path:

@@ -13,7 +13,7 @@ from textcnn_keras.data.spool import in_chunks
 from textcnn_keras.errors import InputError
 from textcnn_keras.progress import Progress
 from textcnn_keras.text.tokenizer import Tokenizer
-from textcnn_keras.text.vocabulary import choose_vocabulary, count_units
+from textcnn_keras.text.vocabulary import choose_vocabulary, count_tokens, count_units
 from textcnn_keras.vectors import files
 from textcnn_keras.vectors.distil import distilled_vectors
 from textcnn_keras.vectors.languages import encoder_for
@@ -42,19 +42,21 @@ def kind_of(vectors: Any) -> str:
 
 def initial_embedding(
     texts: Sequence[str], settings: Settings, progress: Progress
-) -> tuple[Tokenizer, np.ndarray]:
+) -> tuple[Tokenizer, np.ndarray, float]:
+    """The tokenizer, its rows, and the share of the text that has no pretrained vector."""
     units = count_units(in_chunks(texts))
     if not units:
         raise InputError("Every training text is empty. Check that the right column is read.")
     known = _pretrained(texts, units, settings, progress)
     tokenizer = Tokenizer(choose_vocabulary(units, known.entries, settings.max_vocabulary))
-    rows = known.rows_for(tokenizer.vocabulary, settings.seed)
+    rows, is_random = known.rows_for(tokenizer.vocabulary, settings.seed)
+    uses = count_tokens(units, tokenizer)
     if known.entries:
-        progress.note(_coverage(units, tokenizer, known))
+        progress.note(_coverage(uses, tokenizer, known))
     elif kind_of(settings.vectors) == "word2vec":
         progress.note("Learning word2vec vectors from the training texts.")
         rows = word2vec_rows(texts, tokenizer, rows, settings.seed)
-    return tokenizer, rows
+    return tokenizer, rows, float(np.average(is_random, weights=uses))
 
 
 def _pretrained(
@@ -70,9 +72,7 @@ def _pretrained(
     return Vectors([], np.empty((0, settings.embedding_dim), np.float32))
 
 
-def _coverage(units: Counter[str], tokenizer: Tokenizer, known: Vectors) -> str:
-    ids, offsets = tokenizer.encode(list(units))
-    uses = np.bincount(ids, np.repeat(list(units.values()), np.diff(offsets)), len(tokenizer))
+def _coverage(uses: np.ndarray, tokenizer: Tokenizer, known: Vectors) -> str:
     entries = set(known.entries)
     found = uses[[token in entries for token in tokenizer.vocabulary]]
     return (

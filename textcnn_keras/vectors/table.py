@@ -15,8 +15,8 @@ class Vectors(NamedTuple):
     entries: list[str]  # the most frequent first
     table: np.ndarray  # [entries, dim]
 
-    def rows_for(self, vocabulary: Sequence[str], seed: int) -> np.ndarray:
-        """A row for each token: its own vector, a blend of its pieces', or a random one."""
+    def rows_for(self, vocabulary: Sequence[str], seed: int) -> tuple[np.ndarray, np.ndarray]:
+        """Each token's own vector, a blend of its pieces' or a random one; and which are random."""
         shape = len(vocabulary), self.table.shape[1]
         rows = (np.random.default_rng(seed).random(shape, np.float32) - 0.5) / 2  # Kim's ±0.25
         rows[: len(SPECIAL_TOKENS)] = 0
@@ -25,13 +25,15 @@ class Vectors(NamedTuple):
         places = np.array([place.get(token, -1) for token in vocabulary])
         rows[places >= 0] = self.table[places[places >= 0]]
 
-        missing = np.flatnonzero(places < 0)[len(SPECIAL_TOKENS) :]
+        is_random = places < 0
+        missing = np.flatnonzero(is_random)[len(SPECIAL_TOKENS) :]
         spelled = [vocabulary[row].removeprefix(INSIDE_WORD) for row in missing]
         spellings = Tokenizer([*SPECIAL_TOKENS, *self.entries]).encode(spelled).split()
         for row, pieces in zip(missing, spellings, strict=True):
             if UNKNOWN_ID not in pieces:
                 rows[row] = self.table[pieces - len(SPECIAL_TOKENS)].sum(0) / np.sqrt(len(pieces))
-        return rows
+                is_random[row] = False
+        return rows, is_random
 
 
 def standardised(table: np.ndarray) -> np.ndarray:

@@ -1,0 +1,143 @@
+"""Prints the accuracy tables: `python benchmarks/accuracy.py [WORD...]`.
+
+Each finished run is added to results/accuracy.jsonl, so the command goes on after an
+interruption. WORDs limit the new runs to those models and data sets; `--show` starts none.
+"""
+
+import json
+import os
+import sys
+import time
+from collections import defaultdict
+from concurrent.futures import ProcessPoolExecutor, as_completed
+from multiprocessing import get_context
+from typing import NamedTuple
+
+import numpy as np
+from common import RESULTS, Rows, fit_fasttext, fit_tfidf_svm, presplit, print_table, read, take
+from sklearn.model_selection import StratifiedKFold
+
+from textcnn_keras import TextClassifier
+
+PAPER_SETS = ["mr", "sst1", "sst2", "subj", "trec", "cr", "mpqa"]
+OTHER_SETS = ["banking77", "thucnews_titles", "waimai_10k", "tweeteval_emotion", "sms_spam"]
+OTHER_SETS += ["imdb_sample", "tweets_arabic"]
+FEW_ROWS = 500
+
+OURS = {
+    "default": {},
+    "best": {"preset": "best"},
+    "CNN-rand": {"preset": "kim", "vectors": "random", "channels": "non-static"},
+    "CNN-static": {"preset": "kim", "channels": "static"},
+    "CNN-non-static": {"preset": "kim", "channels": "non-static"},
+    "CNN-multichannel": {"preset": "kim"},
+    "TextRNN": {"architecture": "rnn"},
+}
+PEERS = ["TF-IDF SVM", "fastText"]
+
+
+class Run(NamedTuple):
+    model: str
+    data: str
+    repeat: int  # the fold where the set has no test part, and the seed
+    rows: int = 0  # how many training rows to keep; 0 is all
+
+
+def planned_runs() -> list[Run]:
+    runs = []
+    for model in ["default", *PEERS]:
+        for data in PAPER_SETS + OTHER_SETS:
+            repeats = 10 if read(data, "all") else 3 if model == "default" else 1
+            runs += [Run(model, data, repeat) for repeat in range(repeats)]
+        runs += [Run(model, data, repeat, FEW_ROWS) for data in OTHER_SETS for repeat in range(3)]
+    runs += [Run("TextRNN", "trec", seed) for seed in range(3)]
+    for model in [name for name, settings in OURS.items() if "preset" in settings]:
+        for data in PAPER_SETS:
+            runs += [Run(model, data, repeat) for repeat in range(1 if "sst" in data else 3)]
+    return runs
+
+
+def parts(run: Run) -> tuple[Rows, Rows | None, Rows]:
+    """The training, dev and test rows."""
+    if everything := read(run.data, "all"):
+        folds = list(StratifiedKFold(10, shuffle=True, random_state=0).split(*everything))
+        (train, test), dev = (take(everything, rows) for rows in folds[run.repeat]), None
+    else:
+        train = read(run.data, "train_phrases") or read(run.data, "train")
+        dev, test = read(run.data, "dev"), read(run.data, "test")
+    if run.rows:
+        kept = np.random.default_rng(run.repeat).permutation(len(train[0]))[: run.rows]
+        return take(train, kept), None, test
+    return train, dev, test
+
+
+def measure(run: Run) -> dict:
+    train, dev, (texts, labels) = parts(run)
+    start = time.process_time()
+    if run.model == "fastText":
+        found, _ = fit_fasttext(*train, seed=run.repeat).predict(presplit(texts))
+        answers = [names[0].removeprefix("__label__") for names in found]
+    elif run.model == "TF-IDF SVM":
+        answers = fit_tfidf_svm(*train).predict(texts)
+    else:
+        classifier = TextClassifier(**OURS[run.model], seed=run.repeat, verbose=False)
+        answers = classifier.fit(*train, dev=dev).predict(texts)
+    accuracy = 100 * np.mean(np.array(answers) == labels)
+    return {"run": run, "accuracy": accuracy, "cpu_seconds": round(time.process_time() - start)}
+
+
+def print_tables(results: dict[Run, float]) -> None:
+    scores = defaultdict(list)
+    for run, accuracy in sorted(results.items()):
+        scores[run.model, run.data, run.rows].append(accuracy)
+    scores |= {
+        ("default, the runs of best", data, 0): scores["default", data, 0][
+            : len(scores["best", data, 0])
+        ]
+        for data in PAPER_SETS
+    }
+
+    def row(model: str, sets: list[str], rows: int) -> list[str]:
+        found = [scores[model, data, rows] for data in sets]
+        cells = [
+            f"{np.mean(f):.1f}" + (f" ±{np.std(f, ddof=1):.1f}" if f[1:] else "") if f else ""
+            for f in found
+        ]
+        return [model, *cells, f"{np.mean([np.mean(f) for f in found]):.2f}" if all(found) else ""]
+
+    for models, sets, rows in [
+        ([*OURS, "default, the runs of best", *PEERS], PAPER_SETS, 0),
+        (["default", *PEERS], OTHER_SETS, 0),
+        (["default", *PEERS], OTHER_SETS, FEW_ROWS),
+    ]:
+        title = f"{rows} training rows" if rows else "Accuracy, %"
+        print_table([title, *sets, "Mean"], [row(model, sets, rows) for model in models])
+
+
+def main(words: set[str]) -> None:
+    RESULTS.mkdir(exist_ok=True)
+    path = RESULTS / "accuracy.jsonl"
+    path.touch()
+
+    def finished() -> dict[Run, float]:
+        records = map(json.loads, path.read_text().splitlines())
+        return {Run(*record["run"]): record["accuracy"] for record in records}
+
+    models, sets = words & {*OURS, *PEERS}, words - {*OURS, *PEERS}
+    waiting = [
+        run
+        for run in planned_runs()
+        if run.model in (models or {run.model}) and run.data in (sets or {run.data})
+        if run not in finished()
+    ]
+    # One run to a core is faster than all cores to one run.
+    os.environ |= {"OPENBLAS_NUM_THREADS": "1", "TF_NUM_INTRAOP_THREADS": "1"}
+    with ProcessPoolExecutor(mp_context=get_context("spawn"), max_tasks_per_child=20) as pool:
+        for job in as_completed([pool.submit(measure, run) for run in waiting]):
+            with path.open("a") as file:
+                print(json.dumps(job.result()), file=file)
+    print_tables(finished())
+
+
+if __name__ == "__main__":
+    main(set(sys.argv[1:]))

@@ -1,0 +1,120 @@
+import gzip
+import json
+import os
+import socket
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from conftest import QUICK, SHARED, as_flags, needs_shared, run_python, topic_rows, write_rows
+
+from textcnn_keras import TextClassifier, load
+from textcnn_keras.cli import COMMANDS
+
+
+@pytest.fixture
+def data(tmp_path):
+    return write_rows(tmp_path / "topics.tsv", *topic_rows(150))
+
+
+def test_with_no_arguments_it_trains_on_the_sample_quietly(tmp_path):
+    done = run_python("-m", "textcnn_keras.train", cwd=tmp_path)
+    assert done.returncode == 0
+    for expected in ["precision", "recall", "F1", "saved_models", "textcnn_keras predict"]:
+        assert expected in done.stdout
+    assert "100%" in done.stderr
+    assert not any(noise in done.stderr.lower() for noise in ["tensorflow", "cuda", "warning"])
+    assert load(tmp_path / "saved_models" / "sample").predict(["这家餐厅的菜很好吃"]) == ["food"]
+
+
+def test_train_predict_evaluate_and_export(textcnn, data, tmp_path):
+    test, out = tmp_path / "test.tsv.gz", tmp_path / "model"
+    test.write_bytes(
+        gzip.compress("label\ttext\nfood\tnoodles\ntech\t电脑\nmusic\tharp\n".encode())
+    )
+    code, printed, notes = textcnn(
+        "train", data, "--test", test, "--out", out, "--json", *as_flags(QUICK)
+    )
+    result = json.loads(printed)
+    assert (code, result["rows"], result["labels"]) == (
+        0,
+        150,
+        {"food": 50, "sport": 50, "tech": 50},
+    )
+    assert result["test"]["accuracy"] == pytest.approx(2 / 3) and "music" in notes
+    assert not list(out.rglob("checkpoint*"))
+    assert json.loads(textcnn("evaluate", out, test, "--json")[1]) == result["test"]
+
+    (tmp_path / "new.txt").write_bytes("goal\r\n\r\n手机\u2028laptop".encode())
+    lines = textcnn("predict", out, tmp_path / "new.txt", "--json")[1].splitlines()
+    assert [json.loads(line)["label"] for line in lines][::2] == ["sport", "tech"] and len(
+        lines
+    ) == 3
+
+    assert textcnn("export", out, "--out", tmp_path / "served" / "1")[0] == 0
+    assert (tmp_path / "served" / "1" / "saved_model.pb").exists()
+
+
+@pytest.mark.parametrize(
+    "arguments, cause",
+    [
+        (["train", "absent.csv"], "absent.csv"),
+        (["train", "topics.tsv", "--label-column", "mood"], "mood"),
+        (["train", "one.tsv"], "two classes"),
+        (["train", "topics.tsv", "--dropout", "lots"], "dropout must be"),
+        (["train", "topics.tsv", "--out", "."], "Nothing was changed"),
+        (["train", "topics.tsv", "--test", "absent.csv"], "absent.csv"),
+        (["train", "topics.tsv", "--unlabelled", "one.tsv"], "best"),
+        (["predict", ".", "topics.tsv"], "no model"),
+        (["evaluate", "absent", "topics.tsv"], "no model"),
+        (["export", "topics.tsv"], "no model"),
+    ],
+    ids=str,
+)
+def test_bad_input_exits_2_and_changes_nothing(textcnn, data, monkeypatch, arguments, cause):
+    monkeypatch.chdir(data.parent)
+    write_rows(data.with_name("one.tsv"), topic_rows(9)[0], ["food"] * 9)
+    code, printed, notes = textcnn(*arguments)
+    assert (code, printed) == (2, "") and cause in notes
+    assert sorted(path.name for path in data.parent.iterdir()) == ["one.tsv", "topics.tsv"]
+
+
+def test_help_imports_nothing_heavy():
+    done = run_python("-X", "importtime", "-m", "textcnn_keras", "--help")
+    assert all(command in done.stdout for command in COMMANDS)
+    assert not any(heavy in done.stderr for heavy in ["tensorflow", "numba", "sklearn"])
+
+
+def test_two_workers_train_as_one_process_does(data, tmp_path):
+    settings = QUICK | {"dropout": 0, "adversarial": 0, "batch_size": 11, "optimizer": "sgd"}
+    settings |= {"learning_rate": 0.3, "refit": False}
+    with socket.create_server(("127.0.0.1", 0)) as a, socket.create_server(("127.0.0.1", 0)) as b:
+        cluster = {"worker": [f"127.0.0.1:{server.getsockname()[1]}" for server in (a, b)]}
+
+    def start(index):
+        config = json.dumps({"cluster": cluster, "task": {"type": "worker", "index": index}})
+        command = ["-m", "textcnn_keras.train", data, "--out", tmp_path / f"worker{index}"]
+        return subprocess.Popen(
+            [sys.executable, *command, *as_flags(settings)], env=os.environ | {"TF_CONFIG": config}
+        )
+
+    workers = [start(0), start(1)]
+    try:
+        assert [worker.wait(timeout=180) for worker in workers] == [0, 0]
+    finally:
+        for worker in workers:
+            worker.kill()
+    texts, labels = topic_rows(150)
+    alone = TextClassifier(**settings).fit(texts, labels).predict_proba(texts)
+    np.testing.assert_allclose(load(tmp_path / "worker0").predict_proba(texts), alone, atol=5e-3)
+    assert not (tmp_path / "worker1").exists()
+
+
+@needs_shared
+def test_learns_trec_from_random_vectors(textcnn, tmp_path):
+    train, test = (SHARED / "data" / "trec" / f"{part}.tsv.gz" for part in ("train", "test"))
+    printed = textcnn(
+        "train", train, "--test", test, "--vectors=random", "--out", tmp_path, "--json"
+    )[1]
+    assert json.loads(printed)["test"]["accuracy"] >= 0.88

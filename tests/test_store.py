@@ -1,0 +1,167 @@
+"""The model folder, and training that is interrupted."""
+
+import errno
+import json
+import os
+import pickle
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+from conftest import AWKWARD_TEXTS, QUICK, run_python, topic_rows
+
+from textcnn_keras import InputError, TextClassifier, load
+from textcnn_keras.backend import keras
+from textcnn_keras.store import write_model
+from textcnn_keras.training import checkpoint
+
+TEXTS, LABELS = topic_rows(120)
+
+IN_A_NEW_PROCESS = """
+import json, sys
+from textcnn_keras import load
+model = load(sys.argv[1])
+print(json.dumps(model.predict_proba(json.load(sys.stdin)).tolist()))
+assert not {"tensorflow", "keras", "sklearn"} & set(sys.modules)
+"""
+
+
+@pytest.fixture
+def folder(model_folder, tmp_path):
+    return shutil.copytree(model_folder, tmp_path / "model")
+
+
+def test_loads_without_tensorflow_under_any_locale(fitted, model_folder):
+    ascii_locale = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    texts = json.dumps(AWKWARD_TEXTS)
+    done = run_python("-c", IN_A_NEW_PROCESS, model_folder, input=texts, env=ascii_locale)
+    assert (done.returncode, done.stderr) == (0, "")
+    np.testing.assert_allclose(json.loads(done.stdout), fitted.predict_proba(AWKWARD_TEXTS), 1e-6)
+
+
+def test_a_loaded_model_pickles(fitted, model_folder):
+    model = pickle.loads(pickle.dumps(load(model_folder)))
+    np.testing.assert_array_equal(model.predict_proba(TEXTS), fitted.predict_proba(TEXTS))
+
+
+def test_opens_a_model_of_format_1():
+    fixture = Path(__file__).parent / "fixtures" / "format-1"
+    expected = json.loads((fixture / "expected.json").read_text("utf-8"))
+    model = load(fixture)
+    assert model.classes_.tolist() == expected["classes"]
+    assert model.tokenize(expected["texts"]) == expected["tokens"]
+    np.testing.assert_allclose(
+        model.predict_proba(expected["texts"]), expected["probabilities"], atol=1e-3
+    )
+
+
+@pytest.mark.parametrize("pattern", ["manifest.json", "weights-*", "tokenizer-*"])
+@pytest.mark.parametrize("damage", ["cut", "flipped", "emptied", "deleted"])
+def test_a_damaged_folder_is_refused(folder, pattern, damage):
+    [path] = folder.glob(pattern)
+    data = bytearray(path.read_bytes())
+    data[len(data) // 2] ^= 0xFF
+    path.write_bytes({"cut": data[: len(data) // 2], "flipped": data}.get(damage, b""))
+    if damage == "deleted":
+        path.unlink()
+    with pytest.raises(InputError, match=r"damaged|no model"):
+        load(folder)
+
+
+@pytest.mark.parametrize(
+    "change, cause", [({"format_version": 2}, "Upgrade"), ({"classes": ["a"]}, "damaged")]
+)
+def test_a_newer_or_inconsistent_manifest_is_refused(folder, change, cause):
+    manifest = folder / "manifest.json"
+    manifest.write_text(json.dumps(json.loads(manifest.read_bytes()) | change))
+    with pytest.raises(InputError, match=cause):
+        load(folder)
+
+
+@pytest.mark.parametrize("name", ["thesis.txt", "manifest.json"])
+def test_a_folder_that_is_not_a_model_is_never_overwritten(fitted, tmp_path, name):
+    (tmp_path / name).write_text("{}")
+    with pytest.raises(InputError, match="Nothing was changed"):
+        fitted.save(tmp_path)
+    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [(name, "{}")]
+
+
+def test_saving_again_replaces_the_model_and_keeps_the_users_files(fitted_multi_label, folder):
+    (folder / "weights-notes.npz").write_text("mine")
+    (folder / "savedmodel" / "2").mkdir()
+    fitted_multi_label.save(folder)
+    assert load(folder).multi_label and (folder / "savedmodel" / "2").exists()
+    assert len(list(folder.glob("weights-*"))) == 2 and len(list(folder.glob("tokenizer-*"))) == 1
+
+
+def test_a_failed_save_leaves_the_earlier_model(fitted_multi_label, folder):
+    def fill_the_disk(staged):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    before = sorted(folder.rglob("*"))
+    with pytest.raises(OSError, match="No space"):
+        write_model(folder, fitted_multi_label.trained_, fill_the_disk)
+    assert sorted(folder.rglob("*")) == before and not load(folder).multi_label
+
+
+def test_the_folder_loads_at_every_moment_of_two_runs_saves(fitted, fitted_multi_label, folder):
+    def save_often(clf):
+        for _ in range(15):
+            write_model(folder, clf.trained_, lambda staged: None)
+
+    answers = [clf.predict_proba(TEXTS).tolist() for clf in (fitted, fitted_multi_label)]
+    with ThreadPoolExecutor() as pool:
+        savers = [pool.submit(save_often, clf) for clf in (fitted, fitted_multi_label)]
+        while not all(saver.done() for saver in savers):
+            assert load(folder).predict_proba(TEXTS).tolist() in answers
+    assert [saver.result() for saver in savers] == [None, None]
+
+
+def interrupted(monkeypatch, folder, after, **given):
+    """Starts a run, and fills the disk once it has written `after` checkpoints."""
+    writes, write = iter(range(after)), checkpoint.write_arrays
+
+    def write_until_full(path, arrays):
+        if next(writes, None) is None:
+            path.write_bytes(b"half")
+            raise OSError(errno.ENOSPC, "No space left on device")
+        write(path, arrays)
+
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
+        patch.setattr(checkpoint, "write_arrays", write_until_full)
+        TextClassifier(**QUICK | given).fit(TEXTS, LABELS, checkpoints=folder)
+
+
+@pytest.mark.parametrize(
+    "after, given",
+    [(2, {}), (7, {}), (2, {"pooling": "average", "refit": False})],
+    ids=["training", "refitting", "on the graph"],
+)
+def test_a_resumed_run_ends_as_an_unbroken_one(monkeypatch, tmp_path, capsys, after, given):
+    interrupted(monkeypatch, tmp_path, after, **given)
+    resumed = TextClassifier(**QUICK | given | {"verbose": True})
+    resumed.fit(TEXTS, LABELS, checkpoints=tmp_path)
+    unbroken = TextClassifier(**QUICK | given).fit(TEXTS, LABELS)
+    assert f"resuming after epoch {after % 6}" in capsys.readouterr().err
+    assert resumed.history_ == unbroken.history_
+    for ours, theirs in zip(resumed.model_.weights, unbroken.model_.weights, strict=True):
+        np.testing.assert_array_equal(ours, theirs)
+
+
+@pytest.mark.parametrize(
+    "texts, labels, given",
+    [
+        (TEXTS, LABELS, {"dropout": 0.1}),
+        (TEXTS, LABELS[::-1], {}),
+        ([*TEXTS[:-1], "a"], LABELS, {}),
+    ],
+    ids=["settings", "labels", "texts"],
+)
+def test_never_resumes_from_another_run(monkeypatch, tmp_path, texts, labels, given):
+    interrupted(monkeypatch, tmp_path, 2)
+    epochs = []
+    watch = keras.callbacks.LambdaCallback(on_epoch_begin=lambda epoch, logs: epochs.append(epoch))
+    TextClassifier(**QUICK | given).fit(texts, labels, callbacks=[watch], checkpoints=tmp_path)
+    assert epochs[0] == 0

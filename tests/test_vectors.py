@@ -1,0 +1,180 @@
+import gzip
+import json
+import os
+import pickle
+import socket
+
+import numpy as np
+import pytest
+from conftest import QUICK, SHARED, needs_shared, run_python, topic_rows, write_rows
+from gensim.models import KeyedVectors
+from safetensors.numpy import save_file
+
+from textcnn_keras import InputError, TextClassifier, load, load_dataset
+from textcnn_keras.vectors.languages import ENGLISH_ENCODER, MULTILINGUAL_ENCODER, encoder_for
+
+TEXTS, LABELS = topic_rows(120)
+WORDS = ["Noodles", "goal", "unseen", "足球比赛", "好吃"]
+TABLE = np.random.default_rng(0).normal(size=(len(WORDS), 4)).astype("float32")
+LINES = "".join(f"{w} {' '.join(map(str, row))}\n" for w, row in zip(WORDS, TABLE, strict=True))
+RECORDS = [f"{word} ".encode() + row.tobytes() for word, row in zip(WORDS, TABLE, strict=True)]
+FORMS = {
+    "glove": LINES.encode(),
+    "word2vec text": f"5 4\n{LINES}".encode(),
+    "saved on Windows": f"5 4\n{LINES}\n".replace("\n", " \r\n").encode("utf-8-sig"),
+    "binary": b"5 4\n" + b"".join(RECORDS),
+    "binary with newlines, gzipped": gzip.compress(b"5 4\n" + b"\n".join(RECORDS)),
+    "bad rows": LINES.encode()
+    + b"a b 1 2 3 4\n\xe5\xa5 1 2 3 4\ngoal 0 0 0 0\nit nan 1 1 1\nwe 1\n",
+}
+
+
+def fit(vectors, **given):
+    settings = QUICK | {"epochs": 2, "vectors": vectors} | given
+    return TextClassifier(**settings).fit(TEXTS, LABELS)
+
+
+def rows_of(clf, words, channel="frozen"):
+    ids = clf.encode(words)
+    assert ids.shape == (len(words), 1)
+    return clf.model_.get_layer(channel).get_weights()[0][ids[:, 0]]
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_vector_files_are_told_apart_without_flags(tmp_path, capsys, form):
+    (tmp_path / "vectors").write_bytes(FORMS[form])
+    clf = fit(tmp_path / "vectors", verbose=True)
+    np.testing.assert_array_equal(rows_of(clf, WORDS), TABLE)
+    assert np.abs(rows_of(clf, ["goal"], "trainable") - TABLE[1]).max() > 1e-3
+    assert clf.tokenize(["今天足球比赛很好吃"])[0].count("足球比赛") == 1
+    notes = capsys.readouterr().err
+    assert "coverage" in notes and f"skipped {5 if form == 'bad rows' else 0} " in notes
+
+
+def test_keyed_vectors_stay_frozen_and_the_model_saves(tmp_path):
+    keyed = KeyedVectors(4)
+    keyed.add_vectors(WORDS, TABLE)
+    clf = fit(keyed, channels="static")
+    np.testing.assert_array_equal(rows_of(clf, WORDS), TABLE)
+    clf.save(tmp_path)
+    assert load(tmp_path).tokenize(["unseen"]) == [["unseen"]]
+
+
+@pytest.mark.parametrize(
+    "content, cause",
+    [
+        (b"\xba\x16\x4f\x2f\x0c\0\0\0", r"fastText \.bin"),
+        (pickle.dumps({}), "pickle"),
+        (FORMS["binary"][:-6], "cut off"),
+        (gzip.compress(FORMS["glove"])[:-20], "cut off"),
+        (b"label,text\nfood,tasty soup\n", "no usable vector"),
+        (b"", "no usable vector"),
+    ],
+    ids=["fastText", "pickle", "short binary", "short gzip", "table", "empty"],
+)
+def test_other_files_are_refused_by_name(tmp_path, content, cause):
+    (tmp_path / "vectors").write_bytes(content)
+    with pytest.raises(InputError, match=cause):
+        fit(tmp_path / "vectors")
+
+
+@needs_shared
+@pytest.mark.parametrize(
+    "name", ["word2vec_text.txt", "word2vec_binary.bin", "glove_no_header.txt", "lee_fasttext.vec"]
+)
+def test_real_files_read_as_gensim_reads_them(name):
+    path = SHARED / "formats" / name
+    keyed = KeyedVectors.load_word2vec_format(
+        path, binary=".bin" in name, no_header="glove" in name
+    )
+    np.testing.assert_allclose(rows_of(fit(path), ["the", "said"]), keyed[["the", "said"]])
+
+
+def test_word2vec_puts_words_of_like_use_together():
+    texts = [f"we eat {food} for lunch" for food in ["rice", "soup"]] * 50
+    texts += [f"they play {game} on sunday" for game in ["chess", "golf"]] * 50
+    clf = TextClassifier(**QUICK | {"vectors": "word2vec", "epochs": 1}).fit(
+        texts, [0] * 100 + [1] * 100
+    )
+    rice, soup, chess = rows_of(clf, ["rice", "soup", "chess"])
+    assert np.linalg.norm(rice - soup) < np.linalg.norm(rice - chess) / 2
+
+
+def test_the_encoder_goes_by_language_and_script():
+    sample = load_dataset("sample").texts
+    english = [text for text in sample if text.isascii()]
+    german = ["Der Zug kam heute schon wieder viel zu spät", "Das Essen war wirklich lecker"] * 20
+    assert encoder_for(english) == ENGLISH_ENCODER
+    assert {encoder_for(texts) for texts in (sample, german, english + german * 4)} == {
+        MULTILINGUAL_ENCODER
+    }
+
+
+@pytest.fixture(scope="module")
+def encoder(tmp_path_factory):
+    """A one-layer BERT with random weights, which knows a few English words and no Chinese."""
+    folder, size, rng = tmp_path_factory.mktemp("encoder"), 24, np.random.default_rng(0)
+    words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "goal", "noodle", "##s", "laptop", "the", "unseen"]
+    special = {"type": "BertProcessing", "sep": ["[SEP]", 3], "cls": ["[CLS]", 2]}
+    pieces = {"type": "WordPiece", "unk_token": "[UNK]", "continuing_subword_prefix": "##"}
+    pieces |= {"max_input_chars_per_word": 99, "vocab": {word: i for i, word in enumerate(words)}}
+    tokenizer = {"pre_tokenizer": {"type": "BertPreTokenizer"}, "post_processor": special}
+    (folder / "tokenizer.json").write_text(
+        json.dumps(tokenizer | {"version": "1.0", "model": pieces})
+    )
+    config = dict.fromkeys(["hidden_size", "intermediate_size"], size) | {"model_type": "bert"}
+    config |= {"num_hidden_layers": 1, "num_attention_heads": 2, "max_position_embeddings": 512}
+    (folder / "config.json").write_text(json.dumps(config | {"vocab_size": len(words)}))
+
+    tables = {"word": len(words), "position": 512, "token_type": 2}
+    shapes = {f"embeddings.{name}_embeddings.weight": (rows, size) for name, rows in tables.items()}
+    layer = [
+        "attention.self.query",
+        "attention.self.key",
+        "attention.self.value",
+        "intermediate.dense",
+    ]
+    layer += [
+        f"{part}output.{kind}" for part in ("", "attention.") for kind in ("dense", "LayerNorm")
+    ]
+    for name in ["embeddings.LayerNorm", "pooler.dense", *(f"encoder.layer.0.{n}" for n in layer)]:
+        shapes[f"{name}.weight"] = (size,) if "Norm" in name else (size, size)
+        shapes[f"{name}.bias"] = (size,)
+    weights = {name: rng.normal(0, 0.3, shape).astype("float32") for name, shape in shapes.items()}
+    save_file(weights, folder / "model.safetensors")
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("TEXTCNN_CACHE", str(tmp_path / "cache"))
+
+
+def test_an_encoder_is_distilled_once_and_covers_what_it_lacks(encoder, capsys):
+    first = fit(encoder, verbose=True)
+    assert "Distilling" in capsys.readouterr().err
+    again = fit(encoder, verbose=True)
+    assert "Distilling" not in capsys.readouterr().err
+    np.testing.assert_array_equal(first.predict_proba(TEXTS), again.predict_proba(TEXTS))
+    assert first.tokenize(["noodles unseen 足球"]) == [["noodle", "##s", "unseen", "足球"]]
+    assert not any("[UNK]" in tokens for tokens in first.tokenize(TEXTS))
+
+
+def test_the_teacher_passes_on_what_unlabelled_texts_show(encoder):
+    clf = TextClassifier(**QUICK | {"vectors": encoder}, preset="best")
+    unlabelled = ["goal 球门", "laptop 键盘"] * 30
+    clf.fit(["goal", "laptop"] * 20, ["sport", "tech"] * 20, unlabelled=unlabelled)
+    assert clf.predict(["球门", "键盘", "goal", "laptop"]).tolist() == ["sport", "tech"] * 2
+
+
+def test_with_no_network_it_fails_and_names_the_ways_out(tmp_path):
+    data = write_rows(tmp_path / "topics.tsv", TEXTS, LABELS)
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        mirror = f"http://127.0.0.1:{closed.getsockname()[1]}"
+        offline = os.environ | {"HF_ENDPOINT": mirror, "HF_HOME": str(tmp_path / "hub")}
+        done = run_python("-m", "textcnn_keras.train", data, cwd=tmp_path, env=offline)
+    assert done.returncode == 2 and "Traceback" not in done.stderr
+    assert all(
+        way in done.stderr for way in [mirror, "HF_ENDPOINT", "folder", "--vectors word2vec"]
+    )
