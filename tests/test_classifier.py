@@ -54,10 +54,10 @@ def test_kim_preset_yields_to_named_settings_and_keeps_its_max_norm():
 def test_the_seed_alone_decides_the_model():
     state = random.getstate()
     first, again, other = (TextClassifier(**QUICK, seed=s).fit(TEXTS, LABELS) for s in (3, 3, 4))
+    assert random.getstate() == state
     for ours, theirs in zip(first.model_.weights, again.model_.weights, strict=True):
         np.testing.assert_array_equal(ours, theirs)
     assert not np.array_equal(first.predict_proba(TEXTS), other.predict_proba(TEXTS))
-    assert random.getstate() == state
 
 
 def test_works_with_scikit_learn(fitted):
@@ -183,14 +183,11 @@ def test_without_dev_rows_it_trains_for_exactly_the_epochs():
 
 
 def test_long_texts_are_cut_for_training_only(capsys):
-    texts = [*TEXTS, "the " * 50]
     clf = TextClassifier(**QUICK | {"verbose": True}, max_tokens=30, dev_fraction=0)
-    clf.fit(texts, [*LABELS, "food"])
+    clf.fit([*TEXTS, "noodles " * 50], [*LABELS, "food"])
     assert "1 texts are cut" in capsys.readouterr().err
-    assert clf.predict(["the " * 50 + cue for cue in ["goal", "laptop"]]).tolist() == [
-        "sport",
-        "tech",
-    ]
+    late_cues = ["the " * 50 + cue for cue in ["goal", "laptop"]]
+    assert clf.predict(late_cues).tolist() == ["sport", "tech"]
 
 
 def test_dev_split_is_stratified_and_keeps_copies_together():

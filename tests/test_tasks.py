@@ -70,7 +70,18 @@ def test_multi_label_gives_lists_and_survives_saving(fitted_multi_label, tmp_pat
     model = load(tmp_path)
     assert model.predict(texts) == fitted_multi_label.predict(texts)
     assert model.predict(texts[:1], threshold=0) == [list(CUES)] and model.predict([]) == []
-    assert (model.thresholds != 0.5).any()
+
+
+def test_multi_label_thresholds_are_tuned_on_dev(tmp_path):
+    # "urgent" applies to 45% of the texts, so 0.5 would never give it.
+    texts = ["please call"] * 500
+    labels = [["mail", "urgent"] if row % 20 < 9 else ["mail"] for row in range(500)]
+    clf = TextClassifier(**QUICK, dropout=0, calibrate=False).fit(
+        texts, labels, dev=(texts, labels)
+    )
+    clf.save(tmp_path)
+    assert clf.predict(texts[:1], threshold=0.5) == [["mail"]]
+    assert load(tmp_path).predict(texts[:1]) == [["mail", "urgent"]]
 
 
 def test_weights_shift_the_answer_for_an_ambiguous_text():

@@ -91,11 +91,11 @@ def test_real_files_read_as_gensim_reads_them(name):
 
 
 def test_word2vec_puts_words_of_like_use_together():
-    texts = [f"we eat {food} for lunch" for food in ["rice", "soup"]] * 50
-    texts += [f"they play {game} on sunday" for game in ["chess", "golf"]] * 50
-    clf = TextClassifier(**QUICK | {"vectors": "word2vec", "epochs": 1}).fit(
-        texts, [0] * 100 + [1] * 100
-    )
+    rng = np.random.default_rng(0)
+    topics = [["rice", "soup"], ["chess", "golf"]]
+    topics = [[*words, *(f"{words[0]}{n}" for n in range(100))] for words in topics]
+    texts = [" ".join(rng.choice(topics[row % 2], 8)) for row in range(600)]
+    clf = TextClassifier(**QUICK | {"vectors": "word2vec", "epochs": 1}).fit(texts, [0, 1] * 300)
     rice, soup, chess = rows_of(clf, ["rice", "soup", "chess"])
     assert np.linalg.norm(rice - soup) < np.linalg.norm(rice - chess) / 2
 
@@ -141,6 +141,11 @@ def encoder(tmp_path_factory):
         shapes[f"{name}.weight"] = (size,) if "Norm" in name else (size, size)
         shapes[f"{name}.bias"] = (size,)
     weights = {name: rng.normal(0, 0.3, shape).astype("float32") for name, shape in shapes.items()}
+    # To this encoder, "unseen" means "goal" and "noodle" means "laptop".
+    table = weights["embeddings.word_embeddings.weight"]
+    table[words.index("unseen")], table[words.index("noodle")] = table[
+        [words.index(word) for word in ("goal", "laptop")]
+    ]
     save_file(weights, folder / "model.safetensors")
     return folder
 
@@ -160,11 +165,11 @@ def test_an_encoder_is_distilled_once_and_covers_what_it_lacks(encoder, capsys):
     assert not any("[UNK]" in tokens for tokens in first.tokenize(TEXTS))
 
 
-def test_the_teacher_passes_on_what_unlabelled_texts_show(encoder):
-    clf = TextClassifier(**QUICK | {"vectors": encoder}, preset="best")
-    unlabelled = ["goal 球门", "laptop 键盘"] * 30
-    clf.fit(["goal", "laptop"] * 20, ["sport", "tech"] * 20, unlabelled=unlabelled)
-    assert clf.predict(["球门", "键盘", "goal", "laptop"]).tolist() == ["sport", "tech"] * 2
+def test_the_teacher_passes_on_synonyms_that_only_it_knows(encoder, monkeypatch):
+    monkeypatch.setattr("textcnn_keras.training.teacher.encoder_for", lambda texts: str(encoder))
+    rows = ["goal", "the goal", "laptop", "the laptop"] * 5, ["sport", "sport", "tech", "tech"] * 5
+    clf = TextClassifier(**QUICK, preset="best").fit(*rows, unlabelled=["unseen", "noodle"] * 20)
+    assert clf.predict(["unseen", "noodle", "goal", "laptop"]).tolist() == ["sport", "tech"] * 2
 
 
 def test_with_no_network_it_fails_and_names_the_ways_out(tmp_path):

@@ -15,7 +15,7 @@ from textcnn_keras.trained import Trained
 
 # Rounding noise in a logit (one standard deviation) that keeps probabilities well within 1e-3.
 MAX_LOGIT_NOISE = 4e-4
-FOLD_FILTERS = 32  # folded at a time, which bounds the memory that loading takes
+FOLD_FILTERS = 16  # folded at a time, which bounds the memory that loading takes
 
 
 class FoldedPredictor(Predictor):
@@ -81,7 +81,8 @@ def fold(embedding: np.ndarray, kernels: Any, dtype: type) -> tuple[np.ndarray, 
     steps, column = [], 0
     for kernel in kernels:  # [width, dim, filters]
         for first in range(0, filters, FOLD_FILTERS):
-            values = embedding @ kernel[:, :, first : first + FOLD_FILTERS]
+            part = kernel[:, :, first : first + FOLD_FILTERS].transpose(1, 0, 2)
+            values = (embedding @ part.reshape(len(part), -1)).reshape(-1, *part.shape[1:])
             steps.append(_round_into(table, values, column + first, filters, np.iinfo(dtype).max))
         column += len(kernel) * filters
     return table, np.concatenate(steps)
@@ -91,19 +92,19 @@ def fold(embedding: np.ndarray, kernels: Any, dtype: type) -> tuple[np.ndarray, 
 def _round_into(
     table: np.ndarray, values: np.ndarray, column: int, stride: int, largest: int
 ) -> np.ndarray:
-    """Round `values` [taps, tokens, filters] so finely that no window's sum can overflow."""
-    taps, tokens, filters = values.shape
+    """Round `values` [tokens, taps, filters] so finely that no window's sum can overflow."""
+    tokens, taps, filters = values.shape
     extremes = np.zeros((taps, filters), np.float32)
-    for tap in range(taps):
-        for token in range(tokens):
+    for token in range(tokens):
+        for tap in range(taps):
             for f in range(filters):
-                extremes[tap, f] = max(extremes[tap, f], abs(values[tap, token, f]))
+                extremes[tap, f] = max(extremes[tap, f], abs(values[token, tap, f]))
     steps = (extremes.sum(axis=0) + np.float32(1e-20)) / np.float32(0.99 * largest)
-    for tap in range(taps):
-        for token in range(tokens):
+    for token in range(tokens):
+        for tap in range(taps):
             row = table[token, column + tap * stride :]
             for f in range(filters):
-                row[f] = np.int32(np.rint(values[tap, token, f] / steps[f]))
+                row[f] = np.int32(np.rint(values[token, tap, f] / steps[f]))
     return steps
 
 

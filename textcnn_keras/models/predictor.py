@@ -3,7 +3,9 @@
 import numpy as np
 
 from textcnn_keras.backend import tf
+from textcnn_keras.errors import InputError
 from textcnn_keras.inference.predictor import Predictor
+from textcnn_keras.limits import MAX_GRAPH_TOKENS
 from textcnn_keras.models import build_graph
 from textcnn_keras.text.tokenizer import Tokens
 from textcnn_keras.trained import Trained
@@ -19,6 +21,11 @@ class GraphPredictor(Predictor):
 
     def score_tokens(self, tokens: Tokens) -> np.ndarray:
         lengths = np.diff(tokens.offsets)
+        if lengths.max(initial=0) > MAX_GRAPH_TOKENS:
+            raise InputError(
+                f"A text has {lengths.max():,} tokens, and this kind of model reads at most "
+                f"{MAX_GRAPH_TOKENS:,}. Split it into shorter texts."
+            )
         probabilities = np.empty((len(lengths), len(self.classes_)), np.float32)
         # Texts of like length go together, so one long text does not pad all the others.
         waiting = np.argsort(-lengths)

@@ -116,6 +116,6 @@ class PackedRoute:
 
 def _with_room(matrix: np.ndarray) -> np.ndarray:
     """A copy that `weighted_sums` may read past the end of."""
-    copy = empty_table(*matrix.shape, np.float32)
+    copy = empty_table(len(matrix), matrix.shape[1], np.float32)
     copy[:] = matrix
     return copy

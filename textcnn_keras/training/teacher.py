@@ -83,7 +83,7 @@ def _snippets(texts: list[str], tokenizer: Tokenizer, rng: np.random.Generator) 
     def stretch() -> list[str]:
         text = texts[rng.integers(len(texts))][:4000]
         starts = [*tokenizer.encode_with_spans(text)[1][:, 0], len(text)]
-        size = min(rng.integers(1, SNIPPET_TOKENS + 1), len(starts) - 1)
+        size = min(int(rng.integers(1, SNIPPET_TOKENS + 1)), len(starts) - 1)
         first = rng.integers(len(starts) - size)
         return [text[starts[i] : starts[i + 1]] for i in range(first, first + size)]
 

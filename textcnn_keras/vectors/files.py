@@ -104,7 +104,8 @@ def _select(
         total += len(chunk)
         entries = as_entries([word for word, _ in chunk], repeat(False))
         for entry, (_, numbers) in zip(entries, chunk, strict=True):
-            if entry is None or entry in rows:  # of "The" and "the", the more frequent is first
+            # Of "The" and "the", the more frequent comes first. U+FFFD marks cut-off UTF-8.
+            if entry is None or entry in rows or "\ufffd" in entry:
                 unusable += 1
             elif len(rows) < frequent or entry in units or may_be_in_a_run(entry):
                 vector = _parse(numbers)

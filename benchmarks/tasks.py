@@ -1,0 +1,93 @@
+"""Multi-label, calibration, class weights, continued training and wrong labels.
+
+Run `python benchmarks/tasks.py`, or name the functions to run.
+"""
+
+import sys
+import tempfile
+
+import numpy as np
+from common import print_table, read, take
+
+from textcnn_keras import TextClassifier, find_wrong_labels
+from textcnn_keras.data.examples import Examples
+from textcnn_keras.report.metrics import calibration_error, evaluate
+
+Figures = dict[str, float]
+
+
+def fit(*rows, dev=None, start_from=None, **settings) -> TextClassifier:
+    return TextClassifier(verbose=False, **settings).fit(*rows, dev=dev, start_from=start_from)
+
+
+def multi_label() -> Figures:
+    parts = (read("goemotions", part) for part in ["train", "dev", "test"])
+    train, dev, test = ((texts, [names.split(",") for names in labels]) for texts, labels in parts)
+    scores = evaluate(fit(*train, dev=dev).predictor_, Examples.of(*test))
+    return {"goemotions, micro F1": scores.micro_f1, "goemotions, macro F1": scores.macro_f1}
+
+
+def calibration() -> Figures:
+    figures = {}
+    for name in ["sst2", "banking77"]:
+        model, (texts, labels) = (
+            fit(*read(name, "train"), dev=read(name, "dev")),
+            read(name, "test"),
+        )
+        error = calibration_error(model.predict_proba(texts).max(1), model.predict(texts) == labels)
+        figures[f"{name}, expected calibration error in 10 bins"] = error
+    return figures
+
+
+def class_weights() -> Figures:
+    """Half of the messages are the test rows. The other half loses spam until 2% is left."""
+    rows = read("sms_spam", "all")
+    spam = np.array(rows[1]) == "spam"
+    train, test = np.array_split(np.random.default_rng(0).permutation(len(spam)), 2)
+    ham = train[~spam[train]]
+    train = np.concatenate([ham, train[spam[train]][: len(ham) // 49]])
+    test_spam, _ = take(rows, test[spam[test]])
+    models = {name: fit(*take(rows, train), class_weight=name) for name in ["none", "balanced"]}
+    return {
+        f"sms_spam at 2% spam, spam recall with class_weight={name}": np.mean(
+            model.predict(test_spam) == "spam"
+        )
+        for name, model in models.items()
+    }
+
+
+def continuing() -> Figures:
+    """TREC learns LOC last, from its rows and a fifth of the others."""
+    train, test = read("trec", "train"), read("trec", "test")
+    new = np.array(train[1]) == "LOC"
+    old_test = take(test, np.flatnonzero(np.array(test[1]) != "LOC"))
+    with tempfile.TemporaryDirectory() as folder:
+        fit(*take(train, np.flatnonzero(~new))).save(folder)
+        some = np.flatnonzero(new | (np.arange(len(new)) % 5 == 0))
+        models = {
+            "afresh": fit(*train),
+            "continued on all rows": fit(*train, start_from=folder),
+            "continued on the new class and a fifth of the rest": fit(
+                *take(train, some), start_from=folder
+            ),
+        }
+    return {f"TREC's old classes, {name}": model.score(*old_test) for name, model in models.items()}
+
+
+def wrong_labels() -> Figures:
+    texts, labels = read("trec", "train")
+    classes, codes = np.unique(labels, return_inverse=True)
+    rng = np.random.default_rng(0)
+    flipped = rng.choice(len(codes), round(0.05 * len(codes)), replace=False)
+    codes[flipped] = (codes[flipped] + rng.integers(1, len(classes), len(flipped))) % len(classes)
+    suspects = find_wrong_labels(texts, classes[codes], verbose=False)[: len(flipped)]
+    found = np.isin([suspect.row for suspect in suspects], flipped).sum()
+    return {"TREC with 5% flipped, share of as many top suspects that are": found / len(flipped)}
+
+
+if __name__ == "__main__":
+    figures: Figures = {}
+    for task in [multi_label, calibration, class_weights, continuing, wrong_labels]:
+        if task.__name__ in sys.argv or len(sys.argv) == 1:
+            figures |= task()
+    print_table(["Measure", "Result"], [[name, f"{value:.3f}"] for name, value in figures.items()])

@@ -1,0 +1,37 @@
+"""Imports point down the list in docs/architecture.md."""
+
+import ast
+from pathlib import Path
+
+import textcnn_keras
+
+LAYERS = [
+    {"__init__", "__main__", "train"},
+    {"cli"},
+    {"selection"},
+    {"classifier", "server"},
+    {"training", "export"},
+    {"loading"},
+    {"models", "vectors", "report"},
+    {"inference"},
+    {"store"},
+    {"trained"},
+    {"data"},
+    {"text"},
+    {"config", "backend", "cache", "compiled", "limits", "progress"},
+    {"errors"},
+]
+DEPTH = {part: depth for depth, parts in enumerate(LAYERS) for part in parts}
+PACKAGE = Path(textcnn_keras.__file__).parent
+
+
+def test_imports_point_down():
+    upward = []
+    for path in PACKAGE.rglob("*.py"):
+        part = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
+        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+            if isinstance(node, ast.ImportFrom) and node.module.startswith("textcnn_keras."):
+                target = node.module.split(".")[1]
+                if target != part and DEPTH[target] <= DEPTH[part]:
+                    upward.append(f"{path.relative_to(PACKAGE)} imports {node.module}")
+    assert upward == []
