@@ -86,6 +86,17 @@ SAME_DATA = {
     "empty rows": table(lineterminator="\n\n") + ",\n  \n",
     "spaces around labels": table([(text, f" {label}\u00a0") for text, label in ROWS]),
     "joined files": table(ROWS[:3]) + table(ROWS[3:]),
+    "joined files from excel": "\ufeff" + table(ROWS[:3]) + "\ufeff" + table(ROWS[3:]),
+    "joined files from pandas": FRAME[:3].to_csv() + "\ufeff" + FRAME[3:].to_csv(),
+    "joined files, other case": table(ROWS[:3]) + table(ROWS[3:], ("Text", "LABEL")),
+    "row names from r": table([(at, *row) for at, row in enumerate(ROWS, 1)], delimiter="\t"),
+    "row names, label first": table(
+        [(at, *row[::-1]) for at, row in enumerate(ROWS, 1)], ("label", "text")
+    ),
+    "row names, unfamiliar header": table([(at, *row) for at, row in enumerate(ROWS)], ("x", "z")),
+    "separator after each row": "text,label\n" + table(header=None, lineterminator=",\n"),
+    "backslash escapes": table(quoting=csv.QUOTE_ALL, doublequote=False, escapechar="\\"),
+    "fasttext with commas": "".join(f"__label__{label} , {text}\n" for text, label in ROWS),
     "byte-order mark": table().encode("utf-8-sig"),
     "excel's unicode text": table(delimiter="\t").encode("utf-16"),
     "windows": table().encode("cp1252"),
@@ -207,9 +218,122 @@ def test_a_quoted_line_break_is_not_a_new_row(read):
     assert pairs(read(table(rows, ("label", "text")))) == [row[::-1] for row in rows]
 
 
-def test_a_survey_question_as_a_header(read):
+@pytest.mark.parametrize(
+    "first", ["How was it, in your words?", "so very dull and slow", "这部电影真的又长又无聊"]
+)
+def test_a_sentence_above_numeric_labels_may_be_data(read, first):
     rows = [(text, str(at % 2)) for at, (text, _) in enumerate(ROWS)]
-    assert pairs(read(table(rows, ("How was it, in your words?", "Out of 5")))) == rows
+    content = table(rows, (first, "unknown"), delimiter="\t")
+    with pytest.raises(InputError, match=r"row 1 .* --header or --no-header"):
+        read(content)
+    assert pairs(read(content, header=True)) == rows
+    assert pairs(read(content, header=False)) == [(first, "unknown"), *rows]
+
+
+@pytest.mark.parametrize(
+    "row", ['"so slow",very,bad', "so slow,bad,good", "so slow,awful,check this"]
+)
+def test_an_extra_field_is_not_taken_for_the_label(read, row):
+    with pytest.raises(InputError, match="line 8: 3 fields"):
+        read(table() + row)
+
+
+def test_an_occasional_third_column(read):
+    with pytest.raises(InputError, match="line 7: 3 fields"):
+        read(table([*ROWS, ("so slow", "bad", 0.9)], None, delimiter="\t"))
+
+
+def test_unquoted_commas_beside_an_id(save):
+    assert texts_in(save("id,text\n1,Well, yes\n2,Fine\n")) == ["Well, yes", "Fine"]
+
+
+def test_other_backslashes_survive_escaped_quotes(read):
+    content = 'text,label\n"open \\"C:\\new\\", please",a\n'
+    assert pairs(read(content)) == [('open "C:\\new", please', "a")]
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "flag"),
+    [
+        ("text,source,label\nso fine,web,a", "text,source\nso dull,app", "--label-column"),
+        ("text,label,label_text\nso fine,1,a", "text,label\nso dull,0", "--label-column"),
+        ("text,source\nso dull,app", "text,source,label\nso fine,web,a", "--label-column"),
+        ("title,text,label\nHi,so fine,a", "title,label\nOh,b", "--text-column"),
+    ],
+)
+def test_files_must_agree_on_their_columns(save, first, second, flag):
+    paths = [save(first, "part1.csv"), save(second, "part2.csv")]
+    with pytest.raises(InputError, match=f"part2.csv would take .*{flag}"):
+        read_examples(paths)
+    with pytest.raises(InputError, match=flag):
+        read_examples(paths[1], like=read_examples(str(paths[0])))
+
+
+@pytest.mark.parametrize("name", ["label_id", "Category ID", "class_idx"])
+def test_a_column_of_label_codes(read, name):
+    assert pairs(read(f"text,{name},author\nso fine,3,ann\n")) == [("so fine", "3")]
+    assert pairs(read(f"text,{name},topic\nso fine,3,food\n")) == [("so fine", "food")]
+
+
+def class_tables(save, header, *extra):
+    return [
+        save(
+            table([(text, *extra) for text, label in ROWS if label == name], header), f"{name}.csv"
+        )
+        for name in ("good", "bad")
+    ]
+
+
+@pytest.mark.parametrize("columns", [[("text",)], [("text", "date"), "2020-01-01"]])
+def test_a_table_for_each_class(save, columns):
+    paths = class_tables(save, *columns)
+    assert sorted(pairs(read_examples(paths))) == sorted(ROWS)
+    with pytest.raises(InputError, match="has no label column"):
+        read_examples([*paths, save(table(), "more.csv")])
+
+
+def test_file_names_or_a_column_needs_a_choice(save):
+    paths = class_tables(save, ("text", "user"), "ann")
+    with pytest.raises(InputError, match="--label-column :name or --label-column 'user'"):
+        read_examples(paths)
+    assert sorted(pairs(read_examples(paths, ReadOptions(label_column=":name")))) == sorted(ROWS)
+    assert pairs(read_examples(paths, ReadOptions(label_column="user")))[0][1] == "ann"
+
+
+@pytest.mark.parametrize("names", [("part1", "part2"), ("may", "june")])
+def test_labels_in_the_lines_are_not_overlooked(save, names):
+    content = "".join(f"{'so, ' * at}{text}, {label}\n" for at, (text, label) in enumerate(ROWS))
+    with pytest.raises(InputError, match="--separator ','"):
+        read_examples([save(content, f"{name}.txt") for name in names])
+
+
+@pytest.mark.parametrize(
+    ("names", "message"),
+    [
+        (["a.csv", "b.csv", "old/x.csv", "raw/x.csv"], "is a table"),
+        (["a.txt", "b.txt", "old/x.txt"], "hold more than the folders"),
+    ],
+)
+def test_folders_of_data_files_are_not_classes(save, tmp_path, names, message):
+    for name in names:
+        save(table(), name)
+    with pytest.raises(InputError, match=message):
+        read_examples(tmp_path)
+
+
+@pytest.mark.parametrize("name", ["{}.txt", "{}/1.txt"])
+def test_classes_named_like_parts_of_a_data_set(save, tmp_path, name):
+    for label in ("testing", "training"):
+        save("some words", name.format(label))
+    with pytest.raises(InputError, match="--label-column :name"):
+        read_examples(tmp_path)
+    reading = read_examples(tmp_path, ReadOptions(label_column=":name"))
+    assert pairs(reading) == [("some words", "testing"), ("some words", "training")]
+
+
+def test_valid_beside_invalid_is_a_class(save):
+    paths = [save("some words", f"{name}.txt") for name in ("valid", "invalid")]
+    assert [label for _, label in pairs(read_examples(paths))] == ["valid", "invalid"]
 
 
 def test_a_label_that_sounds_like_a_column(read):
@@ -267,6 +391,9 @@ def test_a_test_file_is_read_like_its_training_file(read, save):
         ('{"text": "a", "label": 1}\n{"text": "b",}\n', {}, "line 2: not valid JSON"),
         ("text,label,w\nfine,a,-1\n", {"weight_column": "w"}, "row 2: the weight"),
         (table(), {"encoding": "klingon"}, "--encoding klingon"),
+        (table(), {"encoding": "rot13"}, "--encoding rot13"),
+        (table() + "label,text\nbad,so slow\n", {}, "row 8: .* another order"),
+        ("text,label\nso fine,a,x\nso dull,b,x\nso slow,b,y\n", {}, "line 2: 3 fields"),
         (SAME_DATA["gzip"][:-12], {}, "cut-off gzip"),
         (SAME_DATA["parquet"][:-12], {}, "damaged Parquet"),
         (b"PK\x03\x04 and no more", {}, "spreadsheet"),

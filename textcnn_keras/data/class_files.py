@@ -2,15 +2,22 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from textcnn_keras.data.names import plain
+from textcnn_keras.data.columns import Columns
+from textcnn_keras.data.dialect import SEPARATORS
+from textcnn_keras.data.names import is_label_name, plain
+from textcnn_keras.data.options import BY_NAME, ReadOptions
 from textcnn_keras.data.source import Source
-from textcnn_keras.data.table import Row, Table
+from textcnn_keras.data.table import Row, Table, filled
 from textcnn_keras.errors import InputError
 
 SPLIT_NAMES = {"train", "training", "test", "testing", "dev", "val", "valid", "validation"}
-PLAIN_ENDINGS = {"txt", "text", "utf8", "gz"}
+PART_NAME = re.compile(rf"({'|'.join(SPLIT_NAMES)}|part|shard|chunk|batch|data)(_?\d\w*)?|")
+TABLE_ENDINGS = {"csv", "tsv", "json", "jsonl", "ndjson", "xls", "xlsx", "ods", "parquet"}
+ENDINGS = {"txt", "text", "utf8", "gz"} | TABLE_ENDINGS
+IF_CLASSES = f"If the names are the classes, pass --label-column {BY_NAME}."
 NOT_DATA = re.compile(
     r"\..*|__MACOSX|thumbs\.db|desktop\.ini|~\$.*|(readme|licen[cs]e)(\..*)?", re.IGNORECASE
 )
@@ -22,7 +29,7 @@ def contents(folder: Path) -> list[Path]:
     return sorted(path for path in folder.iterdir() if not NOT_DATA.fullmatch(path.name))
 
 
-def expand(paths: Sequence[str | Path]) -> list[str | Path]:
+def expand(paths: Sequence[str | Path], by_name: bool) -> list[str | Path]:
     """One folder stands for the class folders or the files in it."""
     folder = Path(paths[0])
     if len(paths) > 1 or not folder.is_dir():
@@ -35,46 +42,95 @@ def expand(paths: Sequence[str | Path]) -> list[str | Path]:
         for path in inside
         for word in ([plain(path.name)] if path.is_dir() else plain(path.name).split("_"))
     )
-    if len(splits) > 1:
+    if len(splits) > 1 and not by_name:
         raise InputError(
             f"{folder} holds several parts of a data set ({', '.join(sorted(splits))}). "
-            "Give the training part as DATA and the test part with --test."
+            f"Give the training part as DATA and the test part with --test. {IF_CLASSES}"
         )
     return list(inside)
 
 
-def read_class_folders(folders: list[Path], encoding: str | None) -> Table:
+def read_class_folders(folders: list[Path], loose: list[Path], encoding: str | None) -> Table:
     """Each file under a folder is one text, labelled with the folder's name."""
 
     def documents(folder: Path) -> Iterator[Path]:
         for path in contents(folder):
             yield from documents(path) if path.is_dir() else [path]
 
-    rows = (
-        [folder.resolve().name, "\n".join(Source(path, encoding).lines()).strip()]
-        for folder in folders
-        for path in documents(folder)
-    )
+    def text(path: Path) -> str:
+        source = Source(path, encoding)
+        if source.suffix[1:] in TABLE_ENDINGS:
+            raise InputError(
+                f"{path} is a table, but in a folder for each class each file is one text. "
+                "Give the data files themselves, not their folder."
+            )
+        return "\n".join(source.lines()).strip()
+
+    beside = sum(path.stat().st_size for path in loose if path.exists())
+    if beside and beside > sum(path.stat().st_size for top in folders for path in documents(top)):
+        raise InputError(
+            f"Files such as {loose[0]} hold more than the folders beside them. "
+            "Give either the data files or the class folders, by name."
+        )
+    rows = ([folder.resolve().name, text(path)] for folder in folders for path in documents(folder))
     return Table(
         str(folders[0].parent), "a folder for each class", COLUMNS, rows, has_columns=False
     )
 
 
-def read_class_files(sources: list[Source]) -> Iterator[Table]:
-    """Each line is one text, labelled with the part of the file's name that sets it apart."""
+def class_names(sources: list[Source], by_name: bool) -> list[str]:
+    """What sets each file's name apart, or "" where that names a part of a data set."""
     names = [
-        [part for part in source.path.name.split(".") if part.lower() not in PLAIN_ENDINGS]
+        [part for part in source.path.name.split(".") if part.lower() not in ENDINGS]
         for source in sources
     ]
     shared = set.intersection(*map(set, names)) | SPLIT_NAMES
-    for source, parts in zip(sources, names, strict=True):
+    labels = [
+        ""
+        if source.is_pipe
+        else ".".join(p for p in parts if p not in shared) or "".join(parts[-1:])
+        for source, parts in zip(sources, names, strict=True)
+    ]
+    if (by_name and len(labels) > 1) or set(map(plain, labels)) == {"valid", "invalid"}:
+        return labels
+    return ["" if PART_NAME.fullmatch(plain(label)) else label for label in labels]
+
+
+def lacks_labels(table: Table, options: ReadOptions) -> bool:
+    """Whether one of several tables, named like a class, has only that name for a label."""
+    if options.label_column or not any(map(filled, table.head)):
+        return False
+    columns = Columns(table, options)
+    found = [column.name for column in columns.label_candidates(columns.texts())]
+    if found and table.has_header and not any(map(is_label_name, found)):
+        raise InputError(
+            f"The labels could be the names of the files, such as {table.name}, or the column "
+            f"{found[0]!r}. Pass --label-column {BY_NAME} or --label-column {found[0]!r}."
+        )
+    return not found
+
+
+def with_label(table: Table, label: str) -> Table:
+    """The table with one more column, which holds its file's name."""
+    if not label:
+        raise InputError(f"The name of {table.name} is not that of a class. Give a file for each.")
+    width = len(table.columns)
+    rows = ([*[*row, *[""] * width][:width], label] if filled(row) else [] for row in table.rows)
+    description = f"{table.description}, all labelled {label!r}"
+    return replace(table, description=description, columns=[*table.columns, BY_NAME], rows=rows)
+
+
+def read_class_files(sources: list[Source], labels: list[str], asked: bool) -> Iterator[Table]:
+    """Each line is one text, labelled with the name of its file."""
+    for source, label in zip(sources, labels, strict=True):
         if not any(map(str.strip, source.lines())):
             raise InputError(f"{source.name} is empty. Check that it was saved or copied whole.")
-        label = ".".join(part for part in parts if part not in shared) or "".join(parts[-1:])
-        if source.is_pipe or plain(label) in SPLIT_NAMES | {""}:
+        mark = None if asked else _label_separator(source)
+        if mark or not label:
             raise InputError(
-                f"{source.name} has no labels that can be found. If each line holds one, pass "
-                "what parts it from the text as --separator, such as --separator ' '."
+                f"{source.name} has no labels that can be read with certainty. If each line holds "
+                "one, pass what parts it from the text as --separator, such as --separator "
+                f"{mark or ' '!r}. {IF_CLASSES if len(sources) > 1 else ''}".strip()
             )
         description = f"one text on each line, all labelled {label!r}, {source.encoding}"
         if len(sources) == 1:
@@ -82,6 +138,17 @@ def read_class_files(sources: list[Source]) -> Iterator[Table]:
         yield Table(
             source.name, description, COLUMNS, _labelled_lines(source, label), has_columns=False
         )
+
+
+def _label_separator(source: Source) -> str | None:
+    """A mark that sets off the same few values at one end of every line."""
+    lines = filled(source.head[:-1])
+    for mark in SEPARATORS:
+        if all(mark in line for line in lines):
+            for end in (0, -1):
+                if 0 < len({line.split(mark)[end] for line in lines}) <= len(lines) / 2:
+                    return mark
+    return None
 
 
 def _labelled_lines(source: Source, label: str) -> Iterator[Row]:

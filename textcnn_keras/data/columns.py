@@ -4,8 +4,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from statistics import fmean
 
-from textcnn_keras.data.names import LABEL_NAMES, TEXT_NAMES, is_bookkeeping, plain
-from textcnn_keras.data.options import ReadOptions
+from textcnn_keras.data.names import (
+    LABEL_CODE_NAMES,
+    LABEL_NAMES,
+    TEXT_NAMES,
+    is_bookkeeping,
+    plain,
+)
+from textcnn_keras.data.options import BY_NAME, ReadOptions
 from textcnn_keras.data.source import HEAD_ROWS
 from textcnn_keras.data.table import NUMBER, Table, filled
 from textcnn_keras.errors import InputError
@@ -78,8 +84,8 @@ class Columns:
     def texts(self) -> list[Column]:
         if self.options.text_columns:
             return [self.named(name) for name in self.options.text_columns]
-        if len(self.all) == 1:
-            return self.all
+        if self.table.columns[1:] in ([], [BY_NAME]):
+            return self.all[:1]
         found = self._called({"text"}) or [
             column for column in self._called(TEXT_NAMES) if not column.numeric
         ]
@@ -94,10 +100,9 @@ class Columns:
                 found = [column for column in found if column.length > longest / 3]
         return [self._only(found, "text", "--text-column, which can repeat")]
 
-    def label(self, texts: list[Column]) -> Column:
-        if self.options.label_column:
-            return self.named(self.options.label_column)
+    def label_candidates(self, texts: list[Column]) -> list[Column]:
         found = self._called({"label", "labels"}) or self._called(LABEL_NAMES)
+        found = found or [column for column in self._called(LABEL_CODE_NAMES) if not column.unique]
         found = [column for column in found if column not in texts]
         if not found:
             found = [column for column in self._guessable if column not in texts]
@@ -105,9 +110,16 @@ class Columns:
             found = [column for column in found if column.repeats] or found
             if len(self.table.head) < HEAD_ROWS:  # a longer file may be sorted by its label
                 found = [column for column in found if len(set(column.values)) > 1] or found
-        label = self._only(found, "label", "--label-column")
+        return found
+
+    def label(self, texts: list[Column]) -> Column:
+        if self.options.label_column:
+            return self.named(self.options.label_column)
+        label = self._only(self.label_candidates(texts), "label", "--label-column")
         # Where codes come with their names, the names make the better labels.
-        spelled = {f"{plain(label.name)}_{end}" for end in ("desc", "name", "text")}
+        name = plain(label.name)
+        stem = name.rpartition("_")[0] if name in LABEL_CODE_NAMES else name
+        spelled = {f"{stem}_{end}" for end in ("desc", "name", "text")}
         names = self._called(spelled) if label.numeric else []
         same = [column for column in names if len(set(column.values)) == len(set(label.values))]
         return same[0] if len(same) == 1 else label

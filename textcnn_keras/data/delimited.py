@@ -1,6 +1,9 @@
 """CSV and its relatives as tables, with rows of the wrong width mended or refused."""
 
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+from itertools import islice
 
 from textcnn_keras.data.dialect import SEPARATORS, Dialect
 from textcnn_keras.data.names import LABEL_NAMES, TEXT_NAMES, plain
@@ -9,10 +12,12 @@ from textcnn_keras.data.table import Layout, Row, Table, peek
 from textcnn_keras.errors import InputError
 
 
-def read_delimited(dialect: Dialect, options: ReadOptions) -> Table:
+def read_delimited(dialect: Dialect, options: ReadOptions, labelled: bool) -> Table:
     source, separator = dialect.source, dialect.separator
     has_marks = dialect.has_quote_marks()
     stray_quote = dialect.first_stray_quote() if has_marks else None
+    if stray_quote and not (escaped := replace(dialect, escaped=True)).first_stray_quote():
+        dialect, stray_quote = escaped, None
     quoted = has_marks and not stray_quote
     head, _ = peek(row for _, row in dialect.rows(quoted))
     layout = Layout.of(head, options)
@@ -20,7 +25,7 @@ def read_delimited(dialect: Dialect, options: ReadOptions) -> Table:
         _check_unquoted(dialect, layout, stray_quote)
 
     notes: list[str] = []
-    rows = _fitted(dialect, layout, quoted, notes)
+    rows = _fitted(dialect, layout, quoted, labelled, notes)
     description = f"{SEPARATORS.get(separator, repr(separator))}-separated, {source.encoding}"
     description += ", quote marks read as text" if stray_quote else ""
     table = layout.table(source.name, description, rows)
@@ -54,24 +59,57 @@ def _text_is_first(dialect: Dialect, layout: Layout) -> bool:
     return sum(len(row[0]) - len(row[-1]) for row in whole) > 0
 
 
-def _fitted(dialect: Dialect, layout: Layout, quoted: bool, notes: list[str]) -> Iterator[Row]:
-    """Rows no wider than the table. With two columns, a surplus can only belong to the text."""
+class _Mender:
+    """Joins a row's surplus fields to its text, unless they could be a column of their own."""
+
+    def __init__(self, dialect: Dialect, layout: Layout, quoted: bool, labelled: bool) -> None:
+        self.dialect, self.layout, self.quoted, self.labelled = dialect, layout, quoted, labelled
+        self.text_first = _text_is_first(dialect, layout)
+        self._as_written = dialect.rows(quoted=False)
+
+    def mend(self, line: int, row: list[str]) -> list[str] | None:
+        width, separator = self.layout.width, self.dialect.separator
+        if width == 1:
+            return [separator.join(row)]
+        if width > 2 or not (self.layout.header or separator == "\t") or self._in_doubt(line, row):
+            return None
+        cut = -1 if self.text_first else 1
+        return [separator.join(row[:cut]), separator.join(row[cut:])]
+
+    def _in_doubt(self, line: int, row: list[str]) -> bool:
+        cells = [cell.strip() for cell in row]
+        written = next(raw for number, raw in self._as_written if number == line)
+        if cells != [cell.strip() for cell in written]:
+            return True  # the quotes have already said where the text ends
+        label, absorbed = (cells[-1], cells[1:-1]) if self.text_first else (cells[0], cells[1:])
+        return self.labelled and (label not in self._labels or bool(self._labels & set(absorbed)))
+
+    @cached_property
+    def _labels(self) -> set[str]:
+        """Those of the rows that need no mending."""
+        rows = islice(self.dialect.rows(self.quoted), self.layout.start, None)
+        whole = (row for _, row in rows if len(row) > 1 and not any(map(str.strip, row[2:])))
+        return {row[1 if self.text_first else 0].strip() for row in whole} - {""}
+
+
+def _fitted(
+    dialect: Dialect, layout: Layout, quoted: bool, labelled: bool, notes: list[str]
+) -> Iterator[Row]:
+    """Rows no wider than the table."""
     width, separator = layout.width, dialect.separator
-    text_first = _text_is_first(dialect, layout)
-    mendable = width == 1 or (width == 2 and (layout.header or separator == "\t"))
+    mender = _Mender(dialect, layout, quoted, labelled)
     mended = first = 0
     for at, (line, row) in enumerate(dialect.rows(quoted)):
         if len(row) != width and at >= layout.start:
             surplus = any(map(str.strip, row[width:]))
-            if surplus and mendable:
-                mended, first = mended + 1, first or line
-                cut = len(row) - width + 1 if text_first else 1
-                row = [separator.join(part) for part in (row[:cut], row[cut:]) if part]
+            if surplus and (whole := mender.mend(line, row)):
+                row, mended, first = whole, mended + 1, first or line
             elif surplus or (1 < len(row) < width and not layout.header):
                 raise InputError(
                     f"{dialect.source.name}, line {line}: {len(row)} fields where the table has "
-                    f"{width}. Put quotes around each text that holds {separator!r}, or pass "
-                    "--separator if that is not what parts the columns."
+                    f"{width}. Put quotes around each text or list of labels that holds "
+                    f"{separator!r}, name every column in a header, or pass --separator if that "
+                    "is not what parts the columns."
                 )
         yield row[:width] if at >= layout.start else row
     if mended:

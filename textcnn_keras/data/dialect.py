@@ -15,6 +15,7 @@ from textcnn_keras.limits import MAX_LINE_BYTES
 # In order of preference: prose is full of commas, so they are the weakest evidence.
 SEPARATORS = {"\t": "tab", ";": "semicolon", "|": "bar", ",": "comma"}
 EXCEL_HINT = re.compile(r'"?sep=(.)"?\W*', re.IGNORECASE)
+LONE_BACKSLASH = re.compile(r'(\\[\\"])|(\\)')  # group 2; group 1 is an escape
 REGULAR = 0.8  # a table has at least this share of its rows at full width
 
 csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
@@ -29,6 +30,7 @@ class Dialect:
     padded: bool  # a space follows the separator, as it follows a comma in prose
     head: list[list[str]]
     layout: Layout
+    escaped: bool = False  # a quote mark inside a field is \" and not ""
 
     @classmethod
     def find(cls, source: Source, options: ReadOptions) -> "Dialect":
@@ -65,10 +67,18 @@ class Dialect:
     def rows(self, quoted: bool) -> Iterator[tuple[int, list[str]]]:
         """Each row, with the number of the line that it ends on."""
         rows: Iterator[tuple[int, list[str]]]
-        lines = chain.from_iterable(io.StringIO(text, "") for text in self.source.text())
+        lines: Iterator[str] = chain.from_iterable(
+            io.StringIO(text, "") for text in self.source.text()
+        )
         if quoted:
+            if self.escaped:
+                lines = (LONE_BACKSLASH.sub(r"\1\2\2", line) for line in lines)
             reader = csv.reader(
-                lines, delimiter=self.separator, skipinitialspace=self.padded, strict=True
+                lines,
+                delimiter=self.separator,
+                skipinitialspace=self.padded and self.layout.width > 1,
+                escapechar="\\" if self.escaped else None,
+                strict=True,
             )
             rows = ((reader.line_num, row) for row in reader)
         else:

@@ -23,7 +23,8 @@ def open_table(source: Source, options: ReadOptions, labelled: bool) -> Table | 
         return records.read_fasttext(source)
     dialect = Dialect.find(source, options)
     declared = options.separator or options.columns or options.header
-    return read_delimited(dialect, options) if declared or _is_table(dialect, labelled) else None
+    is_table = declared or _is_table(dialect, labelled)
+    return read_delimited(dialect, options, labelled) if is_table else None
 
 
 def _is_table(dialect: Dialect, labelled: bool) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 
 def _words(*lines: str) -> frozenset[str]:
@@ -22,6 +23,7 @@ LABEL_NAMES = _words(
     "标签 类别 分类 类型 情感 情感倾向 意图 標籤 類別 分類 ラベル カテゴリ 라벨 레이블",
     "klasse kategorie classe catégorie étiquette etiqueta categoría clase метка класс категория",
 )
+LABEL_CODE_NAMES = frozenset(f"{name}_{end}" for name in LABEL_NAMES for end in ("id", "idx", "no"))
 # Too common beside the real text or label to settle a choice, but a sign of a header.
 OTHER_NAMES = _words("title headline subject summary rating stars score 标题 评分 titel")
 _BOOKKEEPING = re.compile(
@@ -30,6 +32,7 @@ _BOOKKEEPING = re.compile(
 )
 
 
+@lru_cache(2**14)
 def plain(name: str) -> str:
     """A name without the differences of case, width and punctuation."""
     folded = unicodedata.normalize("NFKC", name).casefold()
@@ -38,6 +41,10 @@ def plain(name: str) -> str:
 
 def is_bookkeeping(name: str) -> bool:
     return bool(_BOOKKEEPING.fullmatch(plain(name)))
+
+
+def is_label_name(name: str) -> bool:
+    return plain(name) in LABEL_NAMES or plain(name) in LABEL_CODE_NAMES
 
 
 def is_known(name: str) -> bool:

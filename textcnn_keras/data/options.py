@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 WHOLE_LINES = "none"  # as a separator: each line is one text
+BY_NAME = ":name"  # as a label column: the name of each file or folder
 
 
 @dataclass(frozen=True)

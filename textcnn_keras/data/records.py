@@ -12,7 +12,7 @@ from textcnn_keras.data.table import Row, Table, grid_table
 from textcnn_keras.errors import InputError
 
 JSON_START = re.compile(r'\s*(\{\s*"[^"]*"\s*:|\[\s*(\{\s*"|\[\s*["\d]))')
-FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__([^\s,]+)(?!\S)")
+FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__([^\s,]+)(?: ,)?(?!\S)")
 
 
 def is_json(source: Source) -> bool:

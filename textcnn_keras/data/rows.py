@@ -3,13 +3,14 @@
 import math
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
 from textcnn_keras.data.columns import Columns
-from textcnn_keras.data.options import ReadOptions
+from textcnn_keras.data.names import is_label_name, plain
+from textcnn_keras.data.options import BY_NAME, ReadOptions
 from textcnn_keras.data.table import Row, Table, as_text, filled
 from textcnn_keras.errors import InputError
 from textcnn_keras.limits import MAX_CLASSES, MAX_TEXT_CHARACTERS
@@ -17,15 +18,27 @@ from textcnn_keras.limits import MAX_CLASSES, MAX_TEXT_CHARACTERS
 Label = str | list[str]
 
 
+@dataclass(frozen=True)
+class Choice:
+    """The columns that a table was read from, and those it had besides."""
+
+    texts: tuple[str, ...]
+    label: str
+    unused: tuple[str, ...]
+
+
 class LabelledRows:
     """Iterates once over (text, label, weight). `notes` and `skipped` are complete after that."""
 
-    def __init__(self, table: Table, options: ReadOptions, preferred: Sequence[str] = ()) -> None:
-        """`preferred` names the text columns and then the label column of an earlier table."""
+    def __init__(self, table: Table, options: ReadOptions, earlier: Choice | None = None) -> None:
+        """The columns of an `earlier` table of the data set are taken, if this one has them."""
         if not any(map(filled, table.head)):
             raise InputError(f"{table.name} has no rows of data. Check that it was saved whole.")
-        if preferred and set(preferred) <= set(table.columns):
-            options = replace(options, text_columns=(*preferred[:-1],), label_column=preferred[-1])
+        given = options
+        if earlier and {*earlier.texts, earlier.label} <= set(table.columns):
+            options = replace(options, text_columns=earlier.texts, label_column=earlier.label)
+        if BY_NAME in table.columns:
+            options = replace(options, label_column=BY_NAME)
         columns = Columns(table, options)
         self.table, self.label_separator = table, options.label_separator
         self.texts = columns.texts()
@@ -33,22 +46,48 @@ class LabelledRows:
         self.weight = columns.named(options.weight_column) if options.weight_column else None
         if self.label in self.texts:
             raise InputError(f"{self.label.name!r} is given as both the text and the label column.")
+        if earlier and table.has_header and table.has_columns:
+            self._check_against(earlier, given)
         self.skipped: Counter[str] = +Counter({"title above the header": table.title_rows})
         self._first_skipped = dict.fromkeys(self.skipped, 1)
         self._empty_texts = 0
 
     @property
-    def names(self) -> tuple[str, ...]:
-        return tuple(column.name for column in [*self.texts, self.label])
+    def choice(self) -> Choice:
+        texts, label = tuple(column.name for column in self.texts), self.label.name
+        unused = tuple(name for name in self.table.columns if name not in (*texts, label))
+        return Choice(texts, label, unused)
+
+    def _check_against(self, earlier: Choice, given: ReadOptions) -> None:
+        """Refuse a guess that would mix two meanings in one data set."""
+        choice, passed_over = self.choice, set(map(plain, earlier.unused))
+        if not given.text_columns and plain(choice.texts[0]) in passed_over:
+            role, here, there = "text", choice.texts[0], earlier.texts[0]
+        elif given.label_column or BY_NAME in (choice.label, earlier.label):
+            return
+        elif plain(choice.label) in passed_over:
+            role, here, there = "label", choice.label, earlier.label
+        elif not is_label_name(choice.label) and (
+            new := [n for n in choice.unused if is_label_name(n) and plain(n) not in passed_over]
+        ):
+            role, here, there = "label", new[0], earlier.label
+        else:
+            return
+        raise InputError(
+            f"{self.table.name} would take its {role} from {here!r}, but the first file takes it "
+            f"from {there!r}. Give the files the same columns, or choose one that all of them "
+            f"have with --{role}-column."
+        )
 
     def __iter__(self) -> Iterator[tuple[str, Label, float]]:
         name, places = self.table.name, [column.place for column in self.texts]
         needed = max(*places, self.label.place, self.weight.place if self.weight else 0) + 1
+        header = set(map(plain, self.table.columns)) if self.table.has_columns else set()
         for number, row in enumerate(self.table.rows, self.table.first_row):
             cell = row[self.label.place] if len(row) >= needed else None
             label = _label(cell, self.label_separator)
-            doubtful = not label or cell == self.label.name
-            if doubtful and (reason := _reason_to_skip(row, label, needed, self.table.columns)):
+            doubtful = not label or (isinstance(cell, str) and plain(cell) in header)
+            if doubtful and (reason := self._reason_to_skip(row, number, label, needed)):
                 self.skipped[reason] += 1
                 self._first_skipped.setdefault(reason, number)
                 continue
@@ -56,9 +95,26 @@ class LabelledRows:
             self._empty_texts += not text
             yield text, label, _weight(row[self.weight.place], name, number) if self.weight else 1
 
+    def _reason_to_skip(self, row: Row, number: int, label: Label, needed: int) -> str | None:
+        cells = filled(row)
+        if not cells:
+            return "empty row"
+        if len(row) < needed:
+            return "too few fields"
+        names = set(map(plain, self.table.columns)) - {""}
+        if len(cells) > 1 and all(plain(cell) in names or cell == "\ufeff" for cell in cells):
+            if plain(as_text(row[self.label.place])) == plain(self.label.name):
+                return "repeated header"
+            if len(set(map(plain, cells))) > 1 and not all(map(str.isdigit, cells)):
+                raise InputError(
+                    f"{self.table.name}, row {number}: the header comes again with its columns in "
+                    "another order. Give the parts as separate files."
+                )
+        return "no label" if label == "" else None
+
     def notes(self) -> list[str]:
-        *texts, label = map(repr, self.names)
-        chosen = f"; text from {' + '.join(texts)}, label from {label}"
+        texts = " + ".join(map(repr, self.choice.texts))
+        chosen = f"; text from {texts}, label from {self.label.name!r}"
         notes = [f"{self.table.description}{chosen if self.table.has_columns else ''}."]
         notes += [
             f"skipped {count:,} (first at row {self._first_skipped[reason]}): {reason}."
@@ -83,16 +139,6 @@ def text_of(row: Row, places: list[int], name: str, number: int) -> str:
     return text
 
 
-def _reason_to_skip(row: Row, label: Label, needed: int, columns: list[str]) -> str | None:
-    if not filled(row):
-        return "empty row"
-    if len(row) < needed:
-        return "too few fields"
-    if len(filled(row)) > 1 and set(filled(row)) <= set(columns):
-        return "repeated header"
-    return "no label" if label == "" else None
-
-
 def _label(cell: Any, separator: str | None) -> Label:
     if not isinstance(cell, list) and not separator:
         return _tidy(as_text(cell))
@@ -102,7 +148,7 @@ def _label(cell: Any, separator: str | None) -> Label:
 
 @lru_cache(MAX_CLASSES)
 def _tidy(label: str) -> str:
-    return unicodedata.normalize("NFC", label.strip())
+    return unicodedata.normalize("NFC", label.removeprefix("\ufeff").strip())
 
 
 def _weight(cell: Any, name: str, number: int) -> float:

@@ -138,6 +138,7 @@ def decode(blocks: Iterable[bytes], encoding: str, name: str) -> Iterator[str]:
     """The text in runs of whole lines, each as soon as its bytes have come."""
     rest, lines_done, has_line_feeds = "", 0, False
     try:
+        "".encode(encoding)  # refuses codecs that are not for text, such as rot13
         for text in chain(codecs.iterdecode(blocks, encoding), [""]):
             rest += text if lines_done or rest else text.removeprefix("\ufeff")
             has_line_feeds = has_line_feeds or "\n" in text

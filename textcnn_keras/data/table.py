@@ -8,14 +8,16 @@ from dataclasses import dataclass, field
 from itertools import chain, count, islice
 from typing import Any
 
-from textcnn_keras.data.names import TEXT_NAMES, is_known, plain
+from textcnn_keras.data.names import TEXT_NAMES, is_bookkeeping, is_known, plain
 from textcnn_keras.data.options import ReadOptions
 from textcnn_keras.data.source import HEAD_ROWS
+from textcnn_keras.errors import InputError
 
 Row = Sequence[Any]
 MAX_TITLE_ROWS = 20
 NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|\.\d+)([eE][-+]?\d+)?")
 COLUMN_NAME = re.compile(r"[^\W\d][\w.()/#-]*( [\w.()/#-]+){0,2}")
+ROW_NAME = re.compile(r"[\w.-]*\d", re.ASCII)
 
 
 @dataclass
@@ -73,6 +75,7 @@ class Layout:
     header: list[str] | None
     width: int
     by_name: bool = False  # the header holds a name that is known or was asked for
+    in_doubt: bool = False  # the header could as well be a row of data
 
     @classmethod
     def of(cls, head: Sequence[Row], options: ReadOptions) -> "Layout":
@@ -97,16 +100,25 @@ class Layout:
         ]
         if named:
             at = max(named, key=known.__getitem__)
-            return cls(at + 1, grid[at], len(grid[at]), by_name=True)
+            header = _with_row_names(grid[at], grid[at + 1 :])
+            return cls(at + 1, header, len(header), by_name=True)
         lone = grid[top[0]]
         if len(lone) == 1 and plain(lone[0]) in TEXT_NAMES | asked and top[0] + 1 in top:
             return cls(top[0] + 1, lone, 1, by_name=True)  # one column, with commas in its texts
         for at in likely:
-            if _is_header(grid, at) or (options.header and at == first):
-                return cls(at + 1, grid[at], len(grid[at]))
+            header = _with_row_names(grid[at], grid[at + 1 :])
+            if header != grid[at] or _is_header(grid, at) or (options.header and at == first):
+                in_doubt = not (options.header or all(map(_could_name, filled(header))))
+                return cls(at + 1, header, len(header), in_doubt=in_doubt)
         return cls(first if first in after_gap else 0, None, width)
 
     def table(self, name: str, description: str, rows: Iterator[Row]) -> Table:
+        if self.in_doubt:
+            cells = ", ".join(repr(cell[:30]) for cell in filled(self.header or [])[:5])
+            raise InputError(
+                f"{name}, row {self.start} ({cells}) could be a header or data. "
+                "Pass --header or --no-header."
+            )
         above = list(islice(rows, self.start))
         titles = sum(bool(filled(row)) for row in above) - bool(self.header)
         columns = unique_names(self.header or [""] * self.width)
@@ -121,6 +133,25 @@ def unique_names(header: Sequence[str]) -> list[str]:
         spellings = chain([name], (f"{name} {copy}" for copy in count(2)))
         names.append(next(spelling for spelling in spellings if spelling not in names))
     return names
+
+
+def _with_row_names(header: list[str], below: list[list[str]]) -> list[str]:
+    """R starts each row with its name, and leaves that column out of the header."""
+    rows = [row for row in below if any(row)]
+    named = (
+        len({row[0] for row in rows}) == len(rows) > 2
+        and all(len(row) == len(header) + 1 and ROW_NAME.fullmatch(row[0]) for row in rows)
+        and any(row[-1] for row in rows)
+        and not is_bookkeeping(header[0])
+        and all(map(_could_name, header))
+    )
+    return ["index", *header] if named else header
+
+
+def _could_name(cell: str) -> bool:
+    """Chinese has no spaces, so only its length tells a sentence from a name."""
+    name_like = COLUMN_NAME.fullmatch(cell) and len(cell.encode()) - len(cell) <= 16
+    return bool(name_like) or cell.isdigit() or is_bookkeeping(cell)
 
 
 def _is_data(grid: list[list[str]], at: int) -> bool:
