@@ -9,7 +9,6 @@ import os
 import sys
 import time
 from collections import defaultdict
-from concurrent.futures import ProcessPoolExecutor, as_completed
 from multiprocessing import get_context
 from typing import NamedTuple
 
@@ -132,10 +131,10 @@ def main(words: set[str]) -> None:
     ]
     # One run to a core is faster than all cores to one run.
     os.environ |= {"OPENBLAS_NUM_THREADS": "1", "TF_NUM_INTRAOP_THREADS": "1"}
-    with ProcessPoolExecutor(mp_context=get_context("spawn"), max_tasks_per_child=20) as pool:
-        for job in as_completed([pool.submit(measure, run) for run in waiting]):
+    with get_context("spawn").Pool(maxtasksperchild=30) as pool:
+        for result in pool.imap_unordered(measure, waiting):
             with path.open("a") as file:
-                print(json.dumps(job.result()), file=file)
+                print(json.dumps(result), file=file)
     print_tables(finished())
 
 

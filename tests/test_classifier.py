@@ -139,6 +139,8 @@ def test_an_unseen_label_counts_as_an_error(fitted):
         ({}, [*LABELS[1:], None], "row 119 is missing"),
         ({}, [1.0, 2.0] * 59 + [float("nan")] * 2, "row 118 is missing"),
         ({}, LABELS[1:], "120 texts but 119 labels"),
+        ({}, [[1, 0, 0], [0, 1, 1]] * 60, "one-hot"),
+        ({"class_weight": dict.fromkeys(CUES, 0)}, LABELS, "not all 0"),
         ({"dropout": 1.5}, LABELS, "dropout must be"),
         ({"filter_sizes": []}, LABELS, "filter_sizes must be"),
         ({"padding": "causal"}, LABELS, "same | valid | full"),
@@ -196,3 +198,16 @@ def test_dev_split_is_stratified_and_keeps_copies_together():
     train, dev = dev_split(Examples.of(texts, labels), 0.1, seed=0)
     assert (len(dev), (dev < 40).sum()) == (40, 4)
     assert not set(train // 2) & set(dev // 2)
+
+
+def test_classes_too_small_for_a_dev_row_each_take_turns():
+    examples = Examples.of([f"text {row}" for row in range(200)], np.arange(200) // 5)
+    assert len(dev_split(examples, 0.1, seed=0)[1]) == 20
+
+
+def test_a_number_is_the_same_label_in_any_type():
+    numbers = np.array([label == "food" for label in LABELS], float)
+    clf = TextClassifier(**QUICK, class_weight={1: 2})
+    clf.fit(TEXTS, numbers, dev=(TEXTS, numbers.astype(int)))
+    scores = {clf.score(TEXTS, numbers.astype(kind)) for kind in (float, int, bool)}
+    assert len(scores) == 1 and scores.pop() > 0.9

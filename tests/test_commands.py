@@ -1,6 +1,7 @@
 import gzip
 import json
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -118,3 +119,20 @@ def test_learns_trec_from_random_vectors(textcnn, tmp_path):
         "train", train, "--test", test, "--vectors=random", "--out", tmp_path, "--json"
     )[1]
     assert json.loads(printed)["test"]["accuracy"] >= 0.88
+
+
+def test_without_out_it_never_replaces_a_model(textcnn, data, model_folder, monkeypatch):
+    monkeypatch.chdir(data.parent)
+    earlier = shutil.copytree(model_folder, data.parent / "saved_models" / "topics")
+    manifest = (earlier / "manifest.json").read_bytes()
+    printed = textcnn("train", data, "--json", *as_flags(QUICK))[1]
+    assert json.loads(printed)["model"].endswith("topics-2")
+    assert (earlier / "manifest.json").read_bytes() == manifest
+
+
+def test_continues_from_a_model_fitted_on_numbers(textcnn, tmp_path):
+    texts, numbers = topic_rows(90)[0], [0, 1, 2] * 30
+    TextClassifier(**QUICK).fit(texts, numbers).save(model := tmp_path / "model")
+    data = write_rows(tmp_path / "rows.tsv", texts, numbers)
+    assert textcnn("train", data, "--start-from", model, "--out", model, "--epochs=1")[0] == 0
+    assert load(model).predict(["noodles", "goal"]).tolist() == ["0", "1"]

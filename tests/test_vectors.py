@@ -24,8 +24,8 @@ FORMS = {
     "saved on Windows": f"5 4\n{LINES}\n".replace("\n", " \r\n").encode("utf-8-sig"),
     "binary": b"5 4\n" + b"".join(RECORDS),
     "binary with newlines, gzipped": gzip.compress(b"5 4\n" + b"\n".join(RECORDS)),
-    "bad rows": LINES.encode()
-    + b"a b 1 2 3 4\n\xe5\xa5 1 2 3 4\ngoal 0 0 0 0\nit nan 1 1 1\nwe 1\n",
+    "bad rows": f"a b 1 2 3 4\n{LINES}".encode()
+    + b"\xe5\xa5 1 2 3 4\ngoal 0 0 0 0\nit nan 1 1 1\nwe 1\n",
 }
 
 
@@ -66,11 +66,12 @@ def test_keyed_vectors_stay_frozen_and_the_model_saves(tmp_path):
         (b"\xba\x16\x4f\x2f\x0c\0\0\0", r"fastText \.bin"),
         (pickle.dumps({}), "pickle"),
         (FORMS["binary"][:-6], "cut off"),
+        (f"9 4\n{LINES}".encode(), "cut off"),
         (gzip.compress(FORMS["glove"])[:-20], "cut off"),
         (b"label,text\nfood,tasty soup\n", "no usable vector"),
         (b"", "no usable vector"),
     ],
-    ids=["fastText", "pickle", "short binary", "short gzip", "table", "empty"],
+    ids=["fastText", "pickle", "short binary", "short text", "short gzip", "table", "empty"],
 )
 def test_other_files_are_refused_by_name(tmp_path, content, cause):
     (tmp_path / "vectors").write_bytes(content)

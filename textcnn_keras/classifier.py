@@ -66,6 +66,8 @@ class TextClassifier(ClassifierMixin, BaseEstimator, _Keywords):
         start_from: a saved model to go on training, with any new words and classes.
         checkpoints: a folder that lets the same call resume after an interruption.
         """
+        if dev is not None and not (isinstance(dev, tuple | list) and len(dev) == 2):
+            raise InputError("dev must be (texts, labels). For a share, set dev_fraction.")
         check_texts(unlabelled := as_text_list(unlabelled))
         return self.fit_examples(
             Examples.of(X, y, sample_weight),
@@ -166,7 +168,8 @@ class TextClassifier(ClassifierMixin, BaseEstimator, _Keywords):
         if not (outcome := self.outcome_):
             return build_report(self.predictor_, *training, test=test)
         dev = outcome.dev, outcome.dev_probabilities
-        return build_report(self.predictor_, *training, outcome.train, dev, test)
+        rows = outcome.trained_on if test else outcome.train  # for the baseline to learn from
+        return build_report(self.predictor_, *training, rows, dev, test)
 
     def save(self, folder: str | Path) -> None:
         """Write the model folder. A model that is already there stays whole until the last step."""

@@ -90,7 +90,7 @@ class Settings:
     embedding_dim: int = _setting(
         300, _whole(1, 4096), "Size of a token's vector. A vector file brings its own."
     )
-    filter_sizes: tuple[int, ...] = _setting((1, 2, 3), _WIDTHS, "The width of each branch.")
+    filter_sizes: tuple[int, ...] = _setting((1, 2, 4), _WIDTHS, "The width of each branch.")
     num_filters: int = _setting(128, _whole(1, 4096), "Feature maps in each branch.")
     padding: str = _setting(
         "same",
@@ -105,14 +105,14 @@ class Settings:
     )
     rnn_cell: str = _setting("lstm", _one_of("lstm", "gru"), "The TextRNN's cell.")
     rnn_units: int = _setting(128, _whole(1, 4096), "The TextRNN's state size, each way.")
-    dropout: float = _setting(0.4, _FRACTION, "Share of the features dropped in training.")
+    dropout: float = _setting(0.5, _FRACTION, "Share of the features dropped in training.")
     max_norm: float = _setting(
         0.0, _SIZE, "Longest allowed norm of a class's output weights; 0 is no limit."
     )
 
     # The tokens
     max_vocabulary: int = _setting(
-        40_000,
+        35_000,
         _whole(16, 5_000_000),
         "Most tokens to know: training tokens first, then the vectors' frequent entries.",
     )
@@ -133,7 +133,9 @@ class Settings:
     )
     decay: bool = _setting(True, SWITCH, "Lower the learning rate to zero over the epochs.")
     adversarial: float = _setting(
-        0.1, _SIZE, "Train on texts moved uphill on the loss by this share of a vector's length."
+        0.12,
+        _SIZE,
+        "Also train on each text moved uphill on the loss, by about this share of a vector.",
     )
     loss: str = _setting(
         "cross-entropy", _one_of("cross-entropy", "squared-error"), "What training lowers."
@@ -202,7 +204,6 @@ PRESETS: dict[str, dict[str, Any]] = {
         "embedding_rate": 1.0,
         "decay": False,
         "adversarial": 0.0,
-        "dropout": 0.5,
         "epochs": 25,
         "refit": False,
     },

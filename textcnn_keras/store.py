@@ -111,7 +111,7 @@ def _read_manifest(folder: Path) -> dict[str, Any]:
         manifest = None
     except ValueError as error:
         raise InputError(
-            f"{folder / MANIFEST} is damaged ({error}). Copy the model again, or train it again."
+            f"{folder / MANIFEST} is damaged ({error}). Copy the model again, or train a new one."
         ) from error
     if not isinstance(manifest, dict) or manifest.get("format") != FORMAT:
         raise InputError(

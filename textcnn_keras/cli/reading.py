@@ -42,7 +42,9 @@ TEXT_OPTIONS = [
     click.option("--encoding", metavar="NAME", help="Such as gb18030. Detected by default."),
 ]
 LABEL_OPTIONS = [
-    click.option("--label-column", metavar="NAME", help="The column of labels."),
+    click.option(
+        "--label-column", metavar="NAME", help="The column of labels, or :name for file names."
+    ),
     click.option(
         "--label-separator", callback=_separator, help="What parts several labels in one cell."
     ),
@@ -85,6 +87,8 @@ def reading_of(
     """Read examples, and tell the user how they were read."""
     from textcnn_keras.data.reading import read_examples
 
+    if like:  # weights steer training, so a dev or test file need not have them
+        options = replace(options, weight_column=None)
     reading = read_examples(paths, options, like)
     click.echo("\n".join(reading.notes), err=True)
     return reading
@@ -97,9 +101,7 @@ def read_parts(
     if data and dataset:
         raise InputError("Give either DATA or --dataset, not both.")
     train, named_test = (reading_of(data, options), None) if data else _named(dataset or "sample")
-    # Weights steer training, so a test file need not have them.
-    unweighted = replace(options, weight_column=None)
-    return train, reading_of([test], unweighted, train) if test else named_test
+    return train, reading_of([test], options, train) if test else named_test
 
 
 def read_train_and_test(

@@ -1,7 +1,7 @@
 """`train`: from a file to a model folder."""
 
 import json
-from dataclasses import replace
+from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 @click.option(
     "--out",
     type=click.Path(path_type=Path),
-    help="The model folder. [default: saved_models/ and the data's name]",
+    help="The model folder. [default: a new one in saved_models/]",
 )
 @dataset_option
 @click.option("--unlabelled", metavar="FILE", help="More texts for --preset best to learn from.")
@@ -52,15 +52,13 @@ def command(
     from textcnn_keras.data.audit import label_warnings
     from textcnn_keras.data.reading import read_texts
     from textcnn_keras.data.spool import SpooledTexts
-    from textcnn_keras.store import WORKSPACE, check_destination
+    from textcnn_keras.store import WORKSPACE
 
-    out = (out or Path("saved_models", model_name(data, dataset))).expanduser()
-    check_destination(out)
+    out = model_folder(out, data, dataset or ("model" if data else "sample"))
     rows, held_out = read_parts(data, test, dataset, read_options)
     for warning in label_warnings(rows.examples.labels):
         click.echo(warning, err=True)
-    unweighted = replace(read_options, weight_column=None)
-    dev_rows = reading_of([dev], unweighted, rows).examples if dev else None
+    dev_rows = reading_of([dev], read_options, rows).examples if dev else None
     more_texts = SpooledTexts()
     for chunk in read_texts(unlabelled, ReadOptions()) if unlabelled else ():
         more_texts.extend(chunk)
@@ -82,15 +80,17 @@ def command(
         _report(classifier, rows.examples, held_out.examples if held_out else None, out, as_json)
 
 
-def model_name(data: tuple[str, ...], dataset: str | None) -> str:
-    if not data:
-        return dataset or "sample"
-    path = Path(data[0]).resolve()
-    name = path.name.split(".")[0]
-    # Every data set has its train.csv, and one's model must not replace another's.
-    return (
-        f"{path.parent.name}-{name}" if name.lower() in {"train", "all", "data", "-", ""} else name
-    )
+def model_folder(out: Path | None, data: tuple[str, ...], otherwise: str) -> Path:
+    """Where to save. Only a folder that the user names ever has its model replaced."""
+    from textcnn_keras.store import MANIFEST, check_destination
+
+    if out:
+        check_destination(out := out.expanduser())
+        return out
+    name = (data and Path(data[0]).resolve().name.split(".")[0].strip("-")) or otherwise
+    folders = (Path("saved_models", f"{name}-{n}" if n > 1 else name) for n in count(1))
+    check_destination(out := next(path for path in folders if not (path / MANIFEST).exists()))
+    return out
 
 
 def _report(

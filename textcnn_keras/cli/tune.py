@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,7 @@ from click.core import ParameterSource
 from textcnn_keras.cli.printing import command_line
 from textcnn_keras.cli.reading import read_options, reading_of
 from textcnn_keras.cli.settings import json_option, setting_options
-from textcnn_keras.cli.train import model_name
+from textcnn_keras.cli.train import model_folder
 from textcnn_keras.data.options import ReadOptions
 
 
@@ -30,7 +30,7 @@ from textcnn_keras.data.options import ReadOptions
 @click.option(
     "--out",
     type=click.Path(path_type=Path),
-    help="The model folder. [default: saved_models/ and the data's name, with -tuned]",
+    help="The model folder. [default: a new one in saved_models/]",
 )
 @json_option
 @read_options
@@ -46,13 +46,10 @@ def command(
 ) -> None:
     """Search for the settings that do best on DATA. Those that you name stay fixed."""
     from textcnn_keras.selection.tuning import tune_examples
-    from textcnn_keras.store import check_destination
 
-    out = (out or Path("saved_models", f"{model_name(data, None)}-tuned")).expanduser()
-    check_destination(out)
+    out = model_folder(out, data, "tuned")
     rows = reading_of(data, read_options)
-    unweighted = replace(read_options, weight_column=None)
-    dev_rows = reading_of([dev], unweighted, rows).examples if dev else None
+    dev_rows = reading_of([dev], read_options, rows).examples if dev else None
     tuning = tune_examples(rows.examples, minutes, dev_rows, settings)
     tuning.classifier.save(out)
 

@@ -1,6 +1,6 @@
 """Texts with their labels: what training and scoring take."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -24,8 +24,8 @@ class Examples:
     ) -> "Examples":
         """Check and pair up lists, arrays or Series, by position."""
         check_texts(texts := as_text_list(texts))
-        if labels is None or isinstance(labels, str):
-            raise InputError(f"Expected one label for each text, but got {labels!r}.")
+        if not isinstance(labels, Iterable) or isinstance(labels, str | Mapping):
+            raise InputError(f"Expected one label for each text, but got {labels!r:.60}.")
         if getattr(labels, "ndim", 1) > 1:
             table = np.asarray(labels)
             if table.shape[1] > 1:
@@ -65,7 +65,7 @@ class Examples:
         totals = np.concatenate([[0], weight_of_class[self.labels.codes].cumsum()])
         sizes = np.diff(self.labels.starts)
         weights = np.where(sizes, np.diff(totals[self.labels.starts]) / sizes.clip(1), 1)
-        weights *= 1 if self.weights is None else self.weights
+        weights = _weights(weights * (1 if self.weights is None else self.weights))
         return replace(self, weights=(weights / weights.mean()).astype(np.float32))
 
     def targets(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -75,7 +75,7 @@ class Examples:
 
 
 def _weights(given: Iterable[float]) -> np.ndarray:
-    weights = np.fromiter(given, np.float32)
+    weights = np.array(given if hasattr(given, "ndim") else list(given), np.float32).ravel()
     if not (np.isfinite(weights).all() and (weights >= 0).all() and weights.any()):
         raise InputError("Weights must be finite, 0 or more, and not all 0.")
     return weights

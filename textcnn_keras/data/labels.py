@@ -1,5 +1,6 @@
 """Labels, held as small integers and given back exactly as they came."""
 
+import re
 from array import array
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -31,6 +32,11 @@ class Labels:
         for row, value in enumerate(values):
             is_list = isinstance(value, LABEL_LISTS)
             multi_label |= is_list
+            if is_list and len(value) > 2 and set(value) <= {0, 1}:
+                raise InputError(
+                    f"Row {row} has the labels {value!r:.60}, which look one-hot. "
+                    "Give each text its label's name or, for several, a list of names."
+                )
             for name in dict.fromkeys(value) if is_list else (value,):
                 if name not in seen:
                     _check_new_label(name, row, len(seen))
@@ -61,11 +67,9 @@ class Labels:
 
     def with_classes(self, classes: np.ndarray) -> "Labels":
         """The same labels, numbered by `classes`. Names that it lacks go at its end."""
-        # Matching by spelling lets a file's "1" mean the 1 that a model was fitted on.
-        place = {str(name): code for code, name in enumerate(classes)}
-        extra = [name for name in self.classes if str(name) not in place]
-        place |= {str(name): code for code, name in enumerate(extra, len(classes))}
-        recode = np.array([place[str(name)] for name in self.classes], np.int32)
+        recode = codes_in(classes, self.classes)
+        extra = self.classes[recode < 0]
+        recode[recode < 0] = len(classes) + np.arange(len(extra))
         merged = np.array([*classes, *extra])
         return Labels(merged, recode[self.codes], self.starts, self.multi_label)
 
@@ -76,9 +80,21 @@ class Labels:
         return marks
 
 
+def codes_in(classes: np.ndarray, names: Iterable[Any]) -> np.ndarray:
+    """Each name's place in `classes`, or -1. A file's "1", pandas's 1.0 and True all find 1."""
+
+    def spellings(name: Any) -> list[str]:
+        is_whole = not isinstance(name, str) and float(name).is_integer()
+        return [str(name), str(int(name))] if is_whole else [str(name)]
+
+    place = {spelling: code for code, name in enumerate(classes) for spelling in spellings(name)}
+    found = ([place[s] for s in spellings(name) if s in place] for name in names)
+    return np.array([codes[0] if codes else -1 for codes in found], np.int32)
+
+
 def _check_new_label(name: Any, row: int, known: int) -> None:
     usable = isinstance(name, str | int | float | np.number | np.bool_)
-    if not usable or name != name or name == "":
+    if not usable or name != name or name == "" or re.search("[\0\ud800-\udfff]", str(name)):
         raise InputError(
             f"The label of row {row} is missing or unusable ({name!r}). "
             "Give that row a string or a number as its label, or drop the row."

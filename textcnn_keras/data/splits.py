@@ -8,6 +8,7 @@ import numpy as np
 from textcnn_keras.data.examples import Examples
 
 MAX_DEV_ROWS = 20_000  # more would slow each epoch and tell nothing new
+MAX_DEV_SCORES = 10_000_000  # rows times classes, which are held in memory
 
 
 def text_keys(texts: Sequence[str]) -> np.ndarray:
@@ -20,15 +21,21 @@ def text_keys(texts: Sequence[str]) -> np.ndarray:
     return np.fromiter(map(key, texts), np.uint64, len(texts))
 
 
+def most_dev_rows(examples: Examples) -> int:
+    return MAX_DEV_SCORES // len(examples.labels.classes)
+
+
 def dev_split(examples: Examples, fraction: float, seed: int) -> tuple[np.ndarray, np.ndarray]:
     """The training rows and the dev rows. Every class keeps at least one training row."""
     in_dev = np.zeros(len(examples), bool)
     if fraction:
-        fraction = min(fraction, MAX_DEV_ROWS / len(examples))
+        fraction = min(fraction, min(MAX_DEV_ROWS, most_dev_rows(examples)) / len(examples))
         groups, strata = _shuffled_strata(examples, seed)
         chosen = np.zeros(groups.max() + 1, bool)
-        for members in strata:
-            chosen[members[: min(round(len(members) * fraction), len(members) - 1)]] = True
+        # Rounding the running total lets small classes take turns to give a row.
+        counts = np.diff((np.cumsum([0, *map(len, strata)]) * fraction + 1e-9).astype(int))
+        for members, count in zip(strata, counts, strict=True):
+            chosen[members[: min(count, len(members) - 1)]] = True
         in_dev = chosen[groups]
     return np.flatnonzero(~in_dev), np.flatnonzero(in_dev)
 

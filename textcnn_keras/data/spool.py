@@ -18,19 +18,19 @@ class Spool:
 
     def __init__(self) -> None:
         self._file = SpooledTemporaryFile(IN_MEMORY_BYTES)  # noqa: SIM115
-        self._offsets = array("q", [0])
+        self.offsets = array("q", [0])
         weakref.finalize(self, self._file.close)
 
     def extend(self, rows: Sequence[bytes]) -> None:
-        end = self._file.seek(self._offsets[-1])
+        end = self._file.seek(self.offsets[-1])
         self._file.write(b"".join(rows))
-        self._offsets.extend(islice(accumulate(map(len, rows), initial=end), 1, None))
+        self.offsets.extend(islice(accumulate(map(len, rows), initial=end), 1, None))
 
     def __len__(self) -> int:
-        return len(self._offsets) - 1
+        return len(self.offsets) - 1
 
     def __getitem__(self, row: int) -> bytes:
-        start, end = self._offsets[row], self._offsets[row + 1]
+        start, end = self.offsets[row], self.offsets[row + 1]
         self._file.seek(start)
         return self._file.read(end - start)
 

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from textcnn_keras.compiled import compiled
+from textcnn_keras.data.labels import codes_in
 from textcnn_keras.errors import InputError
 from textcnn_keras.inference.explanation import Explanation, merge_windows
 from textcnn_keras.inference.lanes import LANES
@@ -68,10 +69,11 @@ class FoldedPredictor(Predictor):
         return Explanation(text, name, float(probabilities[chosen]), logit, bias, spans)
 
     def _class_index(self, label: Any) -> int:
-        names = self.classes_.astype(str).tolist()
-        if str(label) not in names:
-            raise InputError(f"The model has no label {label!r}. It has: {', '.join(names)}.")
-        return names.index(str(label))
+        [code] = codes_in(self.classes_, [label])
+        if code < 0:
+            names = ", ".join(map(str, self.classes_))
+            raise InputError(f"The model has no label {label!r}. It has: {names}.")
+        return code
 
 
 def fold(embedding: np.ndarray, kernels: Any, dtype: type) -> tuple[np.ndarray, np.ndarray]:

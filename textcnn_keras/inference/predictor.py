@@ -1,9 +1,9 @@
 """What every trained model can do, however it computes its scores."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any
 
 import numba
@@ -38,13 +38,7 @@ class Predictor(ABC):
 
     def predict_proba(self, texts: Iterable[str]) -> np.ndarray:
         """The probabilities [texts, classes], in the order of `classes_`."""
-        texts = as_text_list(texts)
-        bounds = _chunk_bounds(texts) if len(texts) > 1 else []
-        if len(bounds) <= 2:
-            return self._score(texts)
-        with ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS) as pool:  # type: ignore[attr-defined]
-            chunks = pool.map(lambda ends: self._score(texts[slice(*ends)]), pairwise(bounds))
-            return np.concatenate(list(chunks))
+        return self._in_chunks(texts, lambda probabilities: probabilities)
 
     def predict(self, texts: Iterable[str], threshold: float | None = None) -> Any:
         """Each text's label or, from a multi-label model, its list of labels.
@@ -52,7 +46,7 @@ class Predictor(ABC):
         A text whose best probability is under `threshold` gets None. For a multi-label model,
         `threshold` replaces the tuned ones.
         """
-        return self.decide(self.predict_proba(texts), threshold)
+        return self._in_chunks(texts, lambda probabilities: self.decide(probabilities, threshold))
 
     def decide(self, probabilities: np.ndarray, threshold: float | None = None) -> Any:
         """What `predict` answers for these probabilities."""
@@ -71,11 +65,14 @@ class Predictor(ABC):
         """Each text's `k` most likely labels with their probabilities, best first."""
         if k < 1:
             raise InputError(f"k must be 1 or more, but got {k}.")
-        probabilities = self.predict_proba(texts)
-        best = np.argsort(-probabilities, axis=1, kind="stable")[:, :k]
-        names, values = self.classes_[best], np.take_along_axis(probabilities, best, 1)
-        rows = zip(names.tolist(), values.tolist(), strict=True)
-        return [list(zip(*row, strict=True)) for row in rows]
+
+        def ranked(probabilities: np.ndarray) -> list[list[tuple[Any, float]]]:
+            best = np.argsort(-probabilities, axis=1, kind="stable")[:, :k]
+            names, values = self.classes_[best], np.take_along_axis(probabilities, best, 1)
+            rows = zip(names.tolist(), values.tolist(), strict=True)
+            return [list(zip(*row, strict=True)) for row in rows]
+
+        return self._in_chunks(texts, ranked)
 
     def tokenize(self, texts: Iterable[str]) -> list[list[str]]:
         return self.tokenizer.tokenize(as_text_list(texts))
@@ -96,8 +93,19 @@ class Predictor(ABC):
         found = strongest_phrases(map(self.explain, as_text_list(texts)), k)
         return {name: found.get(name, []) for name in self.classes_.tolist()}
 
-    def _score(self, texts: Sequence[str]) -> np.ndarray:
-        return self.score_tokens(self.tokenizer.encode(texts))
+    def _in_chunks(self, texts: Iterable[str], answer: Callable[[np.ndarray], Any]) -> Any:
+        """The answers to each chunk's probabilities, worked out on all cores and joined."""
+
+        def work(chunk: list[str]) -> Any:
+            return answer(self.score_tokens(self.tokenizer.encode(chunk)))
+
+        listed = as_text_list(texts)
+        bounds = _chunk_bounds(listed) if len(listed) > 1 else []
+        if len(bounds) <= 2:
+            return work(listed)
+        with ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS) as pool:  # type: ignore[attr-defined]
+            parts = list(pool.map(lambda ends: work(listed[slice(*ends)]), pairwise(bounds)))
+        return list(chain(*parts)) if isinstance(parts[0], list) else np.concatenate(parts)
 
 
 def _chunk_bounds(texts: Sequence[str]) -> list[int]:

@@ -7,7 +7,7 @@ from textcnn_keras.errors import InputError
 from textcnn_keras.inference.predictor import Predictor
 from textcnn_keras.limits import MAX_GRAPH_TOKENS
 from textcnn_keras.models import build_graph
-from textcnn_keras.text.tokenizer import Tokens
+from textcnn_keras.text.tokenizer import Tokens, like_lengths
 from textcnn_keras.trained import Trained
 
 BATCH_TOKENS = 16_384
@@ -27,9 +27,6 @@ class GraphPredictor(Predictor):
                 f"{MAX_GRAPH_TOKENS:,}. Split it into shorter texts."
             )
         probabilities = np.empty((len(lengths), len(self.classes_)), np.float32)
-        # Texts of like length go together, so one long text does not pad all the others.
-        waiting = np.argsort(-lengths)
-        while len(waiting):
-            rows, waiting = np.split(waiting, [1 + BATCH_TOKENS // (1 + lengths[waiting[0]])])
+        for rows in like_lengths(lengths, BATCH_TOKENS):
             probabilities[rows] = self._call(tokens.take(rows).padded())
         return probabilities

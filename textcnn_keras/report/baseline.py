@@ -13,6 +13,7 @@ from sklearn.svm import LinearSVC
 from textcnn_keras.data.examples import Examples
 from textcnn_keras.data.labels import Labels
 from textcnn_keras.report.metrics import Scores, as_matrix
+from textcnn_keras.text.characters import UNSPACED_SCRIPTS
 
 MAX_ROWS = 50_000
 MAX_CHARACTERS = 6_000_000  # bounds the memory
@@ -22,8 +23,7 @@ MAX_TEXT_CHARACTERS = 10_000
 MAX_CLASSES = 300  # past this, the rows that fit the limits are too few to be fair
 
 # Where words are not spaced each character counts as one, so word pairs are character pairs.
-UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
-WORD = regex.compile(rf"[^\W{UNSPACED}]+|\S")
+WORD = regex.compile(rf"[^\W{UNSPACED_SCRIPTS}]+|\S")
 
 
 @dataclass(frozen=True)

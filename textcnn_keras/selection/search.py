@@ -7,7 +7,7 @@ from typing import Any
 from textcnn_keras.config import Settings, spelled
 from textcnn_keras.errors import import_extra
 
-WIDTHS = ["1,2", "1,2,3", "2,3,4", "3,4,5", "1,2,3,4,5"]
+WIDTHS = ["1,2", "1,2,3", "1,2,4", "2,3,4", "3,4,5", "1,2,3,4,5"]
 RANDOM_TRIALS = 5  # before the scores start to steer; few, because a budget buys few trials
 
 

@@ -14,11 +14,11 @@ SPACE, LETTER, UNSPACED, SYMBOL = range(4)
 KIND_BITS = 2
 TABLE_SIZE = 0x40000  # higher code points (tags, private use) fold to nothing
 
-_UNSPACED_SCRIPTS = ["Han", "Hiragana", "Katakana", "Thai", "Lao", "Khmer", "Myanmar", "Tibetan"]
+UNSPACED_SCRIPTS = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
 _KANA_MARKS = "\u3099\u309a\u30fc"
 _PATTERNS = {  # a later kind overrides an earlier one
     LETTER: r"[\p{L}\p{M}\p{N}]+",
-    UNSPACED: "[" + "".join(rf"\p{{{name}}}" for name in _UNSPACED_SCRIPTS) + _KANA_MARKS + "]+",
+    UNSPACED: f"[{UNSPACED_SCRIPTS}{_KANA_MARKS}]+",
     SYMBOL: r"[\p{P}\p{S}]+",
     SPACE: r"[\p{Z}\p{Cc}]+",
 }

@@ -1,6 +1,6 @@
 """Checks on the texts that a caller passes."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,8 @@ def as_text_list(texts: Iterable[str]) -> list[str]:
         return texts
     if isinstance(texts, str | bytes):
         raise InputError("Expected a list of texts, but got a single one. Pass [text].")
+    if isinstance(texts, Mapping) or not isinstance(texts, Iterable):
+        raise InputError(f"Expected a list of texts, but got {texts!r:.60}.")
     if not hasattr(texts, "ndim"):
         return list(texts)
     table = np.asarray(texts, object)

@@ -1,6 +1,6 @@
 """Texts in, token ids out."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -94,6 +94,14 @@ def split_units(texts: Sequence[str], characters: CharacterTable | None = None) 
     spaced = np.insert(folded >> KIND_BITS, unit_starts[1:].astype(np.int64), ord(" "))
     units = as_text(spaced).split(" ")
     return [units[start:end] for start, end in pairwise(text_starts.tolist())]
+
+
+def like_lengths(lengths: np.ndarray, tokens: int) -> Iterator[np.ndarray]:
+    """Groups of rows that pad to about `tokens`, so that one long text does not pad all others."""
+    waiting = np.argsort(-lengths, kind="stable")
+    while len(waiting):
+        rows, waiting = np.split(waiting, [1 + tokens // (1 + lengths[waiting[0]])])
+        yield rows
 
 
 def _end_to_end(texts: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:

@@ -11,11 +11,11 @@ import numpy as np
 from textcnn_keras.backend import keras, tf
 from textcnn_keras.config import Settings
 from textcnn_keras.training.corpus import Batch
-from textcnn_keras.training.gradients import Gradients
+from textcnn_keras.training.gradients import Gradients, step_lengths
 
 
 class AutodiffRoute:
-    """`push` is the length of the adversarial step that each text's embeddings take."""
+    """`push` sizes the adversarial step, and 0 leaves it out."""
 
     def __init__(self, graph: keras.Model, settings: Settings, push: float, strategy: Any) -> None:
         self._body = keras.Model([graph.input, graph.get_layer("embedded").output], graph.output)
@@ -28,7 +28,8 @@ class AutodiffRoute:
         weights = [tf.TensorSpec(weight.shape) for weight in self.read()]
         vectors = tf.TensorSpec((None, settings.embedding_dim))
         self._step = tf.function(
-            self._on_all_replicas, input_signature=[weights, vectors, ids, matrix, vector, seed]
+            self._on_all_replicas,
+            input_signature=[weights, vectors, ids, matrix, vector, vector, seed],
         )
         embedded = tf.TensorSpec((None, None, settings.embedding_dim))
         self._predict = tf.function(self._forward, input_signature=[weights, ids, embedded])
@@ -52,6 +53,7 @@ class AutodiffRoute:
             np.pad(batch.tokens.padded(), (spare, (0, 0))),
             np.pad(batch.targets, (spare, (0, 0))),
             np.pad(batch.weights / texts, spare),
+            np.pad(step_lengths(self._push, batch), spare),
             rng.integers(2**30, size=2, dtype=np.int32),
         )
         d_weights = [gradient.numpy() for gradient in d_weights]
@@ -66,11 +68,18 @@ class AutodiffRoute:
         return [self._strategy.reduce("SUM", part, axis=None) for part in parts]
 
     def _on_replica(
-        self, weights: Any, vectors: Any, all_ids: Any, targets: Any, shares: Any, seed: Any
+        self,
+        weights: Any,
+        vectors: Any,
+        all_ids: Any,
+        targets: Any,
+        shares: Any,
+        steps: Any,
+        seed: Any,
     ) -> list[tf.Tensor]:
         replica = tf.distribute.get_replica_context()
         own = tf.range(replica.replica_id_in_sync_group, len(all_ids), replica.num_replicas_in_sync)
-        ids, targets, shares = (tf.gather(part, own) for part in (all_ids, targets, shares))
+        ids, targets, shares, steps = (tf.gather(x, own) for x in (all_ids, targets, shares, steps))
         present = tf.cast(ids != 0, tf.float32)[..., None]
 
         def differentiate(embedded: tf.Tensor) -> tuple[Any, ...]:
@@ -85,7 +94,7 @@ class AutodiffRoute:
         loss, probabilities, slopes, d_weights = differentiate(embedded)
         if self._push:
             uphill = tf.math.l2_normalize(slopes, axis=[1, 2], epsilon=1e-30)
-            *_, more_slopes, more_weights = differentiate(embedded + self._push * uphill)
+            *_, more_slopes, more_weights = differentiate(embedded + steps[:, None, None] * uphill)
             slopes += more_slopes
             d_weights = [a + b for a, b in zip(d_weights, more_weights, strict=True)]
         return [

@@ -24,7 +24,7 @@ class BestEpoch(keras.callbacks.Callback):
     ) -> None:
         super().__init__()
         self._steps, self._multi_label = steps, multi_label
-        self._targets, self._weights = targets, weights
+        self._targets, self._weights = targets, weights if weights.any() else None
         self.history = np.full((steps.settings.epochs, len(FIGURES)), np.nan)
         self.snapshot = steps.snapshot()
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from textcnn_keras.config import Settings
 from textcnn_keras.data.examples import Examples
-from textcnn_keras.data.labels import Labels
+from textcnn_keras.data.labels import Labels, codes_in
 from textcnn_keras.errors import InputError
 from textcnn_keras.progress import Progress
 from textcnn_keras.trained import Trained
@@ -26,12 +26,12 @@ def check_task(
         )
     if dev and dev.labels.multi_label and not labels.multi_label:
         raise InputError("The dev rows have lists of labels, but the training rows have one each.")
-    if dev and not set(map(str, dev.labels.classes)) & set(map(str, labels.classes)):
+    if dev and (codes_in(labels.classes, dev.labels.classes) < 0).all():
         raise InputError(
             f"The dev labels ({_listed(dev.labels.classes)}) share no name with the training "
             f"labels ({_listed(labels.classes)}). Spell them alike."
         )
-    class_weights(labels, settings)
+    examples.weighted(class_weights(labels, settings))
     kind_of(settings.vectors)
     if len(rare := labels.classes[labels.counts() < RARE_CLASS_ROWS]):
         progress.note(f"Rare classes, with under {RARE_CLASS_ROWS} rows each: {_listed(rare)}.")
@@ -42,7 +42,7 @@ def check_continuation(labels: Labels, earlier: Trained) -> None:
         raise InputError(
             "A model cannot change between single-label and multi-label. Train afresh."
         )
-    if absent := [name for name in earlier.classes.tolist() if name not in set(labels.classes)]:
+    if len(absent := earlier.classes[codes_in(labels.classes, earlier.classes) < 0]):
         raise InputError(
             f"The new rows have no example of {_listed(absent)}, so the model would forget them. "
             "Add some of the earlier rows, with their labels spelt as before."
@@ -50,15 +50,17 @@ def check_continuation(labels: Labels, earlier: Trained) -> None:
 
 
 def class_weights(labels: Labels, settings: Settings) -> np.ndarray:
-    counts, names = labels.counts(), labels.classes.astype(str).tolist()
+    counts = labels.counts()
     if settings.class_weight == "balanced":
         return counts.mean() / counts.clip(1)
+    weights = np.ones(len(counts))
     given = {} if settings.class_weight == "none" else settings.class_weight
-    if unknown := [name for name in given if name not in names]:
-        raise InputError(
-            f"class_weight names {_listed(unknown)}, but the labels are {_listed(names)}."
-        )
-    return np.array([given.get(name, 1.0) for name in names])
+    for (name, weight), code in zip(given.items(), codes_in(labels.classes, given), strict=True):
+        if code < 0:
+            known = _listed(labels.classes)
+            raise InputError(f"class_weight names {name}, but the labels are {known}.")
+        weights[code] = weight
+    return weights
 
 
 def _listed(names: Sequence | np.ndarray, most: int = 10) -> str:

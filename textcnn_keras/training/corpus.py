@@ -9,7 +9,9 @@ import numpy as np
 
 from textcnn_keras.data.spool import Spool, in_chunks
 from textcnn_keras.text.kernels import PAD_ID
-from textcnn_keras.text.tokenizer import Tokenizer, Tokens
+from textcnn_keras.text.tokenizer import Tokenizer, Tokens, like_lengths
+
+GROUP_TOKENS = 8192
 
 
 class Batch(NamedTuple):
@@ -39,8 +41,8 @@ class Corpus:
             self._spool.extend([ids[:max_tokens].tobytes() for ids in tokens.split()])
             for array in tokens:
                 digest.update(array.tobytes())
-        for rows in self._slices(1024):
-            for array in targets_of(rows):
+        for start in range(0, len(self), 1024):
+            for array in targets_of(np.arange(start, min(start + 1024, len(self)))):
                 digest.update(array.tobytes())
         self.seen_rows = np.flatnonzero(seen)  # of the embedding: no other can ever move
         self.fingerprint = digest.hexdigest()
@@ -48,11 +50,9 @@ class Corpus:
     def __len__(self) -> int:
         return len(self._spool)
 
-    def in_order(self, size: int) -> Iterator[Batch]:
-        return map(self.batch, self._slices(size))
-
-    def _slices(self, size: int) -> Iterator[np.ndarray]:
-        return (np.arange(i, min(i + size, len(self))) for i in range(0, len(self), size))
+    def by_length(self) -> Iterator[np.ndarray]:
+        """All the texts, in groups that are small even when padded."""
+        return like_lengths(np.diff(self._spool.offsets) // np.int32().itemsize, GROUP_TOKENS)
 
     def batch(self, texts: np.ndarray) -> Batch:
         packed = [self._spool[text] for text in texts.tolist()]

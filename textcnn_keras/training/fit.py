@@ -10,13 +10,13 @@ import numpy as np
 
 from textcnn_keras.config import Settings
 from textcnn_keras.data.examples import Examples
-from textcnn_keras.data.splits import dev_split
+from textcnn_keras.data.splits import dev_split, most_dev_rows
 from textcnn_keras.loading import predictor_for
 from textcnn_keras.progress import Progress
 from textcnn_keras.trained import Trained
 from textcnn_keras.training import calibration
 from textcnn_keras.training.checks import class_weights
-from textcnn_keras.training.distribution import strategy
+from textcnn_keras.training.distribution import is_chief, strategy
 from textcnn_keras.training.outcome import Outcome
 from textcnn_keras.training.stages import Run
 from textcnn_keras.training.start import extended_model, new_model
@@ -36,6 +36,8 @@ def train(
     checkpoints: Path | None = None,
 ) -> Outcome:
     strategy()  # workers must join their cluster before TensorFlow runs anything
+    if checkpoints and is_chief():
+        checkpoints.mkdir(parents=True, exist_ok=True)  # fail now, if it cannot be written
     progress = Progress(settings.verbose)
     weight_of_class = class_weights(examples.labels, settings)
     examples = examples.weighted(weight_of_class)
@@ -45,6 +47,8 @@ def train(
         refit = settings.refit and not callbacks and len(dev) >= MIN_REFIT_SHARE * len(examples)
     else:
         rows, refit = examples, False
+        if len(dev) > (most := most_dev_rows(examples)):
+            dev = dev.take(np.random.default_rng(settings.seed).permutation(len(dev))[:most])
         dev = dev.of_classes(examples.labels.classes).weighted(weight_of_class)
     progress.note(f"Training on {len(rows):,} rows, with {len(dev):,} more as dev rows.")
 
@@ -73,7 +77,8 @@ def train(
 
     trained = replace(run.model, temperature=temperature, thresholds=thresholds)
     trained.weights["head"][1] /= np.float32(temperature)  # the graph scales only the features
-    return Outcome(trained, stage.history, stage.best_epoch, rows, dev, probabilities, run.files)
+    parts = rows, examples if refit else rows, dev
+    return Outcome(trained, stage.history, stage.best_epoch, *parts, probabilities, run.files)
 
 
 def _calibrate(

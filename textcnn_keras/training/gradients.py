@@ -30,3 +30,9 @@ class Route(Protocol):
         self, weights: list[np.ndarray], vectors: np.ndarray, batch: Batch
     ) -> np.ndarray:
         """The forward pass alone, without dropout."""
+
+
+def step_lengths(push: float, batch: Batch) -> np.ndarray:
+    """How far the adversarial step moves each text: `push` for a sentence, less for a phrase."""
+    tokens = np.diff(batch.tokens.offsets).clip(max=40)
+    return (push * np.sqrt(tokens / 15)).astype(np.float32)

@@ -84,15 +84,15 @@ def window_sums(
 
 @compiled
 def step_uphill(
-    slopes: np.ndarray, vectors: np.ndarray, ids: np.ndarray, offsets: np.ndarray, push: float
+    slopes: np.ndarray, vectors: np.ndarray, ids: np.ndarray, offsets: np.ndarray, steps: np.ndarray
 ) -> None:
-    """Overwrite each text's `slopes` with its embeddings, moved `push` along those slopes."""
+    """Overwrite each text's `slopes` with its embeddings, moved by its step along those slopes."""
     for text in range(len(offsets) - 1):
         own = slopes[offsets[text] : offsets[text + 1]]
         numbers, squares = own.ravel(), np.float32(1e-30)
         for k in range(len(numbers)):
             squares += numbers[k] * numbers[k]
-        scale = np.float32(push / np.sqrt(squares))
+        scale = steps[text] / np.sqrt(squares)
         for place in range(len(own)):
             row, vector = own[place], vectors[ids[offsets[text] + place]]
             for k in range(len(row)):

@@ -15,6 +15,7 @@ class Outcome:
     history: dict[str, list[float]]  # loss, accuracy and, with dev rows, val_loss, val_accuracy
     best_epoch: int  # counted from 1
     train: Examples
+    trained_on: Examples  # with the dev rows, after a refit
     dev: Examples  # may be empty
     dev_probabilities: np.ndarray  # calibrated, and from before any refit on those rows
     checkpoints: list[Path]  # to delete once the model is saved

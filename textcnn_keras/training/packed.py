@@ -19,12 +19,12 @@ from textcnn_keras.inference.windows import (
     unstack_taps,
 )
 from textcnn_keras.training.corpus import Batch
-from textcnn_keras.training.gradients import Gradients
+from textcnn_keras.training.gradients import Gradients, step_lengths
 from textcnn_keras.training.links import find_links, step_uphill, weighted_sums, window_sums
 
 
 class PackedRoute:
-    """`push` is the length of the adversarial step that each text's embeddings take."""
+    """`push` sizes the adversarial step, and 0 leaves it out."""
 
     def __init__(self, graph: keras.Model, settings: Settings, push: float) -> None:
         self._layout, self._filters = branch_layout(settings), settings.num_filters
@@ -79,7 +79,7 @@ class PackedRoute:
         loss, probabilities, amounts, d_weights = backward(maps, _with_room(vectors), rows)
         if self._push:
             moved = weighted_sums(len(ids), places, amounts, taps, columns)
-            step_uphill(moved, vectors, ids, offsets, self._push)
+            step_uphill(moved, vectors, ids, offsets, step_lengths(self._push, batch))
             # The moved text keeps its winning windows, which spares a second convolution.
             peaks = window_sums(maps.size, cells, moved, places, taps, columns).reshape(maps.shape)
             *_, more_amounts, more_weights = backward(peaks + biases, moved, places)

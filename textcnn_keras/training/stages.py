@@ -12,6 +12,7 @@ import numpy as np
 from textcnn_keras.backend import keras, tf
 from textcnn_keras.config import Settings
 from textcnn_keras.data.examples import Examples
+from textcnn_keras.limits import MAX_GRAPH_TOKENS
 from textcnn_keras.models import build_graph, weights_of
 from textcnn_keras.progress import Progress
 from textcnn_keras.trained import Trained
@@ -56,7 +57,9 @@ class Run:
         epochs = settings.epochs or planned_epochs(len(corpus), len(self.model.classes))
         settings = replace(settings, epochs=epochs)
         graph = _seeded_graph(replace(self.model, settings=settings))
-        steps = Steps(graph, settings, corpus, Corpus(dev.texts, dev.targets, tokenizer))
+        steps = Steps(
+            graph, settings, corpus, Corpus(dev.texts, dev.targets, tokenizer, MAX_GRAPH_TOKENS)
+        )
         best = BestEpoch(steps, *dev.targets(np.arange(len(dev))), self.model.multi_label)
         ours: list[keras.callbacks.Callback] = [steps, best]
 

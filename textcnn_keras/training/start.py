@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from textcnn_keras.config import CHANNELS, Settings
-from textcnn_keras.data.labels import Labels
+from textcnn_keras.data.labels import Labels, codes_in
 from textcnn_keras.data.spool import in_chunks
 from textcnn_keras.progress import Progress
 from textcnn_keras.text.tokenizer import SPECIAL_TOKENS, Tokenizer
@@ -41,16 +41,18 @@ def extended_model(
     units = count_units(in_chunks(texts))
     wanted = choose_vocabulary(units, old_tokens[special:], settings.max_vocabulary)
     vocabulary = list(dict.fromkeys([*old_tokens, *wanted]))
+    del vocabulary[max(settings.max_vocabulary, len(old_tokens)) :]
     weights = dict(earlier.weights)
     for channel in CHANNELS[settings.channels]:
         known = Vectors(old_tokens[special:], weights[channel][0][special:])
-        weights[channel] = [known.rows_for(vocabulary, settings.seed)[0]]
+        rows, _ = known.rows_for(vocabulary, settings.seed)
+        weights[channel] = [np.concatenate([weights[channel][0], rows[len(old_tokens) :]])]
 
     classes = labels.classes
     old_head, old_bias = weights["head"]
     head = np.zeros((len(old_head), len(classes)), np.float32)
     bias = np.zeros(len(classes), np.float32)
-    places = np.searchsorted(classes, earlier.classes)
+    places = codes_in(classes, earlier.classes)
     head[:, places], bias[places] = old_head, old_bias * earlier.temperature
     progress.note(
         f"Continuing with {len(vocabulary) - len(old_tokens):,} new tokens "

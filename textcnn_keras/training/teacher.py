@@ -6,6 +6,7 @@ unlabelled texts, and the CNN goes on training with those.
 """
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +21,7 @@ from textcnn_keras.text.tokenizer import Tokenizer
 from textcnn_keras.training.calibration import cross_entropy
 from textcnn_keras.vectors.encoder import MAX_TOKENS, Encoder
 from textcnn_keras.vectors.languages import encoder_for
-from textcnn_keras.vectors.sources import kind_of
+from textcnn_keras.vectors.sources import names_encoder
 
 # These bound the encoder's time, whatever the size of the corpus.
 MAX_STUDIED_ROWS, MAX_DEV_ROWS, MAX_READ_TOKENS = 10_000, 2_000, 400_000
@@ -40,7 +41,7 @@ def make_lessons(
     student: Predictor, rows: Examples, dev: Examples, unlabelled: Sequence[str], progress: Progress
 ) -> Lessons:
     settings, rng = student.trained.settings, np.random.default_rng(student.trained.settings.seed)
-    named = kind_of(settings.vectors) == "encoder"
+    named = names_encoder(settings.vectors) and not Path(settings.vectors).is_file()
     encoder = Encoder(settings.vectors if named else encoder_for(rows.texts), progress)
     studied = _within_budget(rows, MAX_STUDIED_ROWS, student.tokenizer, rng)
     dev = _within_budget(dev, MAX_DEV_ROWS, student.tokenizer, rng)

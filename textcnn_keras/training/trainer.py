@@ -102,11 +102,12 @@ class Steps(keras.callbacks.Callback):
         return {"loss": loss, "accuracy": accuracy}
 
     def dev_probabilities(self) -> np.ndarray:
-        parts = [
-            self.route.probabilities(self._weights, self._vectors[self._row_of[batch.rows]], batch)
-            for batch in self._dev.in_order(self.settings.batch_size)
-        ]
-        return np.concatenate([np.empty((0, self._weights[-1].size), np.float32), *parts])
+        found = np.empty((len(self._dev), self._weights[-1].size), np.float32)
+        for texts in self._dev.by_length():
+            batch = self._dev.batch(texts)
+            vectors = self._vectors[self._row_of[batch.rows]]
+            found[texts] = self.route.probabilities(self._weights, vectors, batch)
+        return found
 
     def _seen_rows(self, table: keras.Variable | None) -> np.ndarray:
         rows = np.zeros((1 + len(self._seen), self.settings.embedding_dim), np.float32)

@@ -3,7 +3,6 @@
 The results are cached for each script, so a Chinese corpus never waits for the Cyrillic entries.
 """
 
-import os
 from collections import Counter
 from hashlib import blake2b
 from pathlib import Path
@@ -11,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from textcnn_keras.cache import cache_folder
+from textcnn_keras.data.drafts import replacing
 from textcnn_keras.progress import Progress
 from textcnn_keras.text.tokenizer import INSIDE_WORD
 from textcnn_keras.text.vocabulary import as_entries
@@ -54,9 +54,8 @@ def _cached_part(encoder: Encoder, script: str, limit: int | None) -> tuple[np.n
                 ids.setdefault(entry, index)
         entries, chosen = list(ids)[:limit], list(ids.values())[:limit]
         table = encoder.embed_pieces(chosen, f"Distilling {script.title()} vectors, once")
-        unfinished = path.with_name(f"{os.getpid()}-{path.name}")
-        np.savez(unfinished, np.array(entries, str), np.array(chosen, int), table.astype("float16"))
-        unfinished.replace(path)
+        with replacing(path) as draft:
+            np.savez(draft, np.array(entries, str), np.array(chosen, int), table.astype("float16"))
     with np.load(path) as saved:
         return tuple(saved.values())
 

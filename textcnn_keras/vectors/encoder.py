@@ -11,6 +11,7 @@ import numpy as np
 
 from textcnn_keras.errors import InputError
 from textcnn_keras.progress import Progress
+from textcnn_keras.text.tokenizer import like_lengths
 
 FILES = ["config.json", "tokenizer.json", "model.safetensors"]
 BATCH_TOKENS = 1536
@@ -63,12 +64,9 @@ class Encoder:
         """The mean of the last layer over each text's tokens, at unit length."""
         vectors = np.empty((len(texts), self._backbone.hidden_dim), np.float32)
         lengths = np.array([len(ids) for ids in texts])
-        waiting = np.argsort(-lengths, kind="stable")
         with self._progress.bar(description, int(lengths.sum())) as bar:
-            while len(waiting):
-                longest = lengths[waiting[0]]
-                rows, waiting = np.split(waiting, [BATCH_TOKENS // longest])
-                present = np.arange(longest) < lengths[rows, None]
+            for rows in like_lengths(lengths, BATCH_TOKENS):
+                present = np.arange(lengths[rows[0]]) < lengths[rows, None]
                 ids = np.zeros(present.shape, np.int32)
                 ids[present] = np.concatenate([texts[row] for row in rows])
                 vectors[rows] = np.einsum("btd,bt->bd", self._last_layer(ids, present), present)

@@ -2,12 +2,14 @@
 
 import codecs
 import gzip
+import re
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from io import BufferedReader
 from itertools import chain, islice, repeat
 from pathlib import Path
+from statistics import mode
 from typing import Any
 
 import numpy as np
@@ -51,20 +53,24 @@ def _read(file: BufferedReader, path: Path) -> tuple[Iterator[Record], int]:
             raise InputError(f"{path} is {advice}.")
     lines = iter(lambda: file.readline(MAX_LINE_BYTES), b"")
     header = first.split()
-    if len(header) != 2 or not all(field.isdigit() for field in header):  # GloVe
-        return _text_records(chain([first], lines)), len(header) - 1
+    if len(header) != 2 or not all(field.isdigit() for field in header):  # GloVe has none
+        head = [first, *islice(lines, 20)]
+        return _text_records(chain(head, lines), 0), mode(len(line.split()) - 1 for line in head)
     count, dim = map(int, header)
     # Text never holds control bytes, and a few float32 vectors nearly always do.
     start = file.peek(4096)
-    if any(byte < 9 for byte in start) or _parse(start.partition(b"\n")[0].split()[1:2]) is None:
+    if any(byte < 9 for byte in start) or not re.search(rb" -?\d[\d.e-]*\s", start):
         return _binary_records(file, count, dim), dim
-    return _text_records(lines), dim
+    return _text_records(lines, count), dim
 
 
-def _text_records(lines: Iterable[bytes]) -> Iterator[Record]:
+def _text_records(lines: Iterable[bytes], expected: int) -> Iterator[Record]:
     for line in lines:
+        expected -= 1
         if len(fields := line.split(maxsplit=1)) == 2:
             yield fields[0].decode(errors="replace"), fields[1]
+    if expected > 0:
+        raise EOFError
 
 
 def _binary_records(file: BufferedReader, count: int, dim: int) -> Iterator[Record]:

@@ -23,16 +23,19 @@ from textcnn_keras.vectors.word2vec import word2vec_rows
 HUB_NAME = r"\w[\w.-]*/\w[\w.-]*(?<!\.(txt|vec|bin|gz|bz2|zip|model|kv))"
 
 
+def names_encoder(vectors: str) -> bool:
+    return Path(vectors).expanduser().is_dir() or bool(regex.fullmatch(HUB_NAME, vectors))
+
+
 def kind_of(vectors: Any) -> str:
     """auto, random, word2vec, encoder, or words: a file or KeyedVectors."""
     if not isinstance(vectors, str):
         return "words"
     if vectors in {"auto", "random", "word2vec"}:
         return vectors
-    path = Path(vectors).expanduser()
-    if path.is_file():
+    if Path(vectors).expanduser().is_file():
         return "words"
-    if path.is_dir() or regex.fullmatch(HUB_NAME, vectors):
+    if names_encoder(vectors):
         return "encoder"
     raise InputError(
         f"There is no vector file or encoder folder at {vectors}. vectors takes auto, random, "
@@ -77,5 +80,5 @@ def _coverage(uses: np.ndarray, tokenizer: Tokenizer, known: Vectors) -> str:
     found = uses[[token in entries for token in tokenizer.vocabulary]]
     return (
         f"Vector coverage: {np.count_nonzero(found):,} of {np.count_nonzero(uses):,} distinct "
-        f"training tokens, {found.sum() / uses.sum():.0%} of the text."
+        f"training tokens, {found.sum() / uses.sum():.1%} of the text."
     )
