@@ -138,6 +138,7 @@ def epoch_times(fit: Callable[..., object]) -> tuple[float, float]:
 
 def our_epoch(rows: Rows, **given) -> tuple[float, float]:
     settings = KIM_SIZES | {"epochs": 3, "max_tokens": 400, "dev_fraction": 0, "verbose": False}
+    settings["skimming"] = 0  # like the textbook model, read every token in every epoch
     return epoch_times(partial(TextClassifier(**settings | given).fit, *rows))
 
 

@@ -4,7 +4,7 @@ import random
 import numpy as np
 import pandas as pd
 import pytest
-from conftest import AWKWARD_TEXTS, CUES, QUICK, TINY, topic_rows
+from conftest import AWKWARD_TEXTS, CUES, FILLER, QUICK, TINY, topic_rows
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV, cross_val_score
@@ -211,3 +211,16 @@ def test_a_number_is_the_same_label_in_any_type():
     clf.fit(TEXTS, numbers, dev=(TEXTS, numbers.astype(int)))
     scores = {clf.score(TEXTS, numbers.astype(kind)) for kind in (float, int, bool)}
     assert len(scores) == 1 and scores.pop() > 0.9
+
+
+def test_one_phrase_in_a_long_text_can_decide_the_majority_label():
+    def rows(count, seed):
+        rng = random.Random(seed)
+        texts = [rng.choices(FILLER, k=300) for _ in range(count)]
+        labels = [row % 10 < 7 for row in range(count)]
+        for words, label in zip(texts, labels, strict=True):
+            words[rng.randrange(300)] = "refund" if label else "the"
+        return [" ".join(words) for words in texts], labels
+
+    clf = TextClassifier(**TINY | {"num_filters": 32}).fit(*rows(1000, 0))
+    assert clf.score(*rows(200, 1)) > 0.97

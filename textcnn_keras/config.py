@@ -105,7 +105,7 @@ class Settings:
     )
     rnn_cell: str = _setting("lstm", _one_of("lstm", "gru"), "The TextRNN's cell.")
     rnn_units: int = _setting(128, _whole(1, 4096), "The TextRNN's state size, each way.")
-    dropout: float = _setting(0.5, _FRACTION, "Share of the features dropped in training.")
+    dropout: float = _setting(0.3, _FRACTION, "Share of the features dropped in training.")
     max_norm: float = _setting(
         0.0, _SIZE, "Longest allowed norm of a class's output weights; 0 is no limit."
     )
@@ -129,13 +129,16 @@ class Settings:
         0.0,
         _SIZE,
         "The trainable embedding's step size, as a multiple of learning_rate; "
-        "0 means from 0.25 for pretrained vectors to 2.25 for random ones.",
+        "0 means from 0.2 for pretrained vectors to 2.2 for random ones.",
     )
     decay: bool = _setting(True, SWITCH, "Lower the learning rate to zero over the epochs.")
     adversarial: float = _setting(
         0.12,
         _SIZE,
         "Also train on each text moved uphill on the loss, by about this share of a vector.",
+    )
+    skimming: float = _setting(
+        0.75, _FRACTION, "Share of a long text that each step skips at first. It falls to zero."
     )
     loss: str = _setting(
         "cross-entropy", _one_of("cross-entropy", "squared-error"), "What training lowers."
@@ -204,6 +207,8 @@ PRESETS: dict[str, dict[str, Any]] = {
         "embedding_rate": 1.0,
         "decay": False,
         "adversarial": 0.0,
+        "skimming": 0.0,
+        "dropout": 0.5,
         "epochs": 25,
         "refit": False,
     },

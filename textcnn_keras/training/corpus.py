@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from hashlib import blake2b
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from textcnn_keras.text.kernels import PAD_ID
 from textcnn_keras.text.tokenizer import Tokenizer, Tokens, like_lengths
 
 GROUP_TOKENS = 8192
+SHORT_TEXT, STRETCH = 64, 8  # in tokens
 
 
 class Batch(NamedTuple):
@@ -50,13 +51,27 @@ class Corpus:
     def __len__(self) -> int:
         return len(self._spool)
 
+    def lengths(self) -> np.ndarray:
+        return np.diff(self._spool.offsets) // np.int32().itemsize
+
     def by_length(self) -> Iterator[np.ndarray]:
         """All the texts, in groups that are small even when padded."""
-        return like_lengths(np.diff(self._spool.offsets) // np.int32().itemsize, GROUP_TOKENS)
+        return like_lengths(self.lengths(), GROUP_TOKENS)
 
-    def batch(self, texts: np.ndarray) -> Batch:
+    def batch(self, texts: np.ndarray, skipped: float = 0, rng: Any = None) -> Batch:
         packed = [self._spool[text] for text in texts.tolist()]
         ids = np.frombuffer(b"".join(packed), np.int32)
-        offsets = np.cumsum([0, *map(len, packed)]) // ids.itemsize
+        tokens = Tokens(ids, np.cumsum([0, *map(len, packed)]) // ids.itemsize)
+        ids, offsets = _skimmed(tokens, skipped, rng) if skipped else tokens
         rows, places = np.unique(np.append(ids, PAD_ID), return_inverse=True)
         return Batch(rows, Tokens(places[:-1].astype(np.int32), offsets), *self._targets_of(texts))
+
+
+def _skimmed(tokens: Tokens, skipped: float, rng: np.random.Generator) -> Tokens:
+    """Long texts without random stretches, so that the filters learn more than the loudest cues."""
+    lengths = np.diff(tokens.offsets)
+    if lengths.max() <= SHORT_TEXT:
+        return tokens
+    chances = np.maximum(1 - skipped, SHORT_TEXT / lengths.clip(1)).repeat(lengths)
+    kept = rng.random(len(chances) // STRETCH + 1).repeat(STRETCH)[: len(chances)] < chances
+    return Tokens(tokens.ids[kept], np.append(0, kept.cumsum())[tokens.offsets])

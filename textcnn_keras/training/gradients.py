@@ -34,5 +34,5 @@ class Route(Protocol):
 
 def step_lengths(push: float, batch: Batch) -> np.ndarray:
     """How far the adversarial step moves each text: `push` for a sentence, less for a phrase."""
-    tokens = np.diff(batch.tokens.offsets).clip(max=40)
+    tokens = np.diff(batch.tokens.offsets).clip(max=15)
     return (push * np.sqrt(tokens / 15)).astype(np.float32)

@@ -18,7 +18,7 @@ from textcnn_keras.progress import Progress
 from textcnn_keras.trained import Trained
 from textcnn_keras.training.callbacks import BestEpoch, ProgressBar
 from textcnn_keras.training.checkpoint import Checkpoint
-from textcnn_keras.training.corpus import Corpus
+from textcnn_keras.training.corpus import SHORT_TEXT, Corpus
 from textcnn_keras.training.teacher import Lessons
 from textcnn_keras.training.trainer import Steps, Trainer
 
@@ -54,7 +54,7 @@ class Run:
                 f"{corpus.cut_texts:,} texts are cut at max_tokens={settings.max_tokens} "
                 "for training. Prediction reads whole texts."
             )
-        epochs = settings.epochs or planned_epochs(len(corpus), len(self.model.classes))
+        epochs = settings.epochs or planned_epochs(corpus, len(self.model.classes), settings)
         settings = replace(settings, epochs=epochs)
         graph = _seeded_graph(replace(self.model, settings=settings))
         steps = Steps(
@@ -87,9 +87,11 @@ class Run:
         return Stage(settings, best.figures(), best.best, steps.dev_probabilities())
 
 
-def planned_epochs(rows: int, classes: int) -> int:
-    """More data gets more steps but fewer passes, and many classes take longer to tell apart."""
-    return max(2, min(60, round(8 * (10_000 / rows) ** 0.4 * max(classes / 6, 1) ** 0.25)))
+def planned_epochs(corpus: Corpus, classes: int, settings: Settings) -> int:
+    epochs = 8 * (10_000 / len(corpus)) ** 0.4  # more data gets more steps but fewer passes
+    epochs *= max(classes / 6, 1) ** 0.25  # many classes take longer to tell apart
+    epochs *= 1 + (settings.skimming > 0) * np.mean(corpus.lengths() > 2 * SHORT_TEXT)
+    return max(2, min(60, round(epochs)))
 
 
 def _with_lessons(rows: Examples, lessons: Lessons) -> tuple[Iterable[str], Callable[..., Any]]:

@@ -16,7 +16,7 @@ from textcnn_keras.training.distribution import from_chief
 from textcnn_keras.vectors.sources import initial_embedding
 from textcnn_keras.vectors.table import Vectors
 
-PRETRAINED_RATE = 0.25
+PRETRAINED_RATE = 0.2
 
 
 def new_model(

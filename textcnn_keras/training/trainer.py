@@ -77,13 +77,17 @@ class Steps(keras.callbacks.Callback):
     def take(self, index: int, rate: float) -> dict[str, float]:
         """Train on the epoch's batch `index`. Returns the epoch's figures so far."""
         settings, size = self.settings, self.settings.batch_size
-        batch = self._corpus.batch(self._order[index * size : (index + 1) * size])
+        step = self._first_step + index
+        done = step / (settings.epochs * self.per_epoch)
+        # The last steps read whole texts, or a label that hangs on one phrase is learnt wrong.
+        skipped = settings.skimming * (1 - done**4)
+        batch = self._corpus.batch(self._order[index * size :][:size], skipped, self._rng)
         rows = self._row_of[batch.rows]
         found = self.route.gradients(self._weights, self._vectors[rows], batch, self._rng)
 
-        update, step = UPDATES[settings.optimizer], self._first_step + index
+        update = UPDATES[settings.optimizer]
         if settings.decay:
-            rate *= 1 - step / (settings.epochs * self.per_epoch)
+            rate *= 1 - done
         for weight, slots, gradient in zip(
             self._weights, self.slots[1:], found.weights, strict=True
         ):

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import regex
 
-from textcnn_keras.config import Settings
+from textcnn_keras.config import CHANNELS, Settings
 from textcnn_keras.data.spool import in_chunks
 from textcnn_keras.errors import InputError
 from textcnn_keras.progress import Progress
@@ -54,6 +54,8 @@ def initial_embedding(
     tokenizer = Tokenizer(choose_vocabulary(units, known.entries, settings.max_vocabulary))
     rows, is_random = known.rows_for(tokenizer.vocabulary, settings.seed)
     uses = count_tokens(units, tokenizer)
+    if kind_of(settings.vectors) in {"auto", "encoder"}:
+        rows /= len(CHANNELS[settings.channels])  # the filters see the sum
     if known.entries:
         progress.note(_coverage(uses, tokenizer, known))
     elif kind_of(settings.vectors) == "word2vec":

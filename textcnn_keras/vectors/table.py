@@ -8,7 +8,7 @@ import numpy as np
 from textcnn_keras.text.kernels import UNKNOWN_ID
 from textcnn_keras.text.tokenizer import INSIDE_WORD, SPECIAL_TOKENS, Tokenizer
 
-SCALE = 0.1  # the standard deviation of the vectors that we make ourselves
+SCALE = 0.12  # the standard deviation of the vectors that we make ourselves
 
 
 class Vectors(NamedTuple):
