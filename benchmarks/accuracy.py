@@ -125,7 +125,7 @@ def main(words: set[str]) -> None:
     models, sets = words & {*OURS, *PEERS}, words - {*OURS, *PEERS}
     waiting = [
         run
-        for run in planned_runs()
+        for run in sorted(planned_runs(), key=lambda run: run.repeat)  # a first whole table soon
         if run.model in (models or {run.model}) and run.data in (sets or {run.data})
         if run not in finished()
     ]

@@ -1,7 +1,8 @@
 """Stream records through a model, and write one result for each."""
 
+from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -35,20 +36,20 @@ def save_predictions(records: Unlabelled, answers: Answers, path: Path) -> None:
 def _print_lines(
     records: Unlabelled, answers: Answers, to: BinaryIO, lines: Callable[[np.ndarray], str]
 ) -> None:
-    def write(probabilities: np.ndarray) -> None:
-        to.write(encoded(lines(probabilities)))
+    def write(scoring: Future) -> None:
+        to.write(encoded(lines(scoring.result())))
         to.flush()
 
-    # The model releases the GIL, so one chunk is written while the next is scored.
-    with ThreadPoolExecutor(1) as writer:
-        written = None
+    # The model releases the GIL, so chunks are read and written while others are scored.
+    with ThreadPoolExecutor(2) as scorers, ThreadPoolExecutor(1) as writer:
+        under_way: deque[Future] = deque()
         for chunk in records.chunks:
-            probabilities = answers.model.predict_proba(chunk.texts)
-            if written:
-                written.result()
-            written = writer.submit(write, probabilities)
-        if written:
-            written.result()
+            scoring = scorers.submit(answers.model.predict_proba, chunk.texts)
+            under_way.append(writer.submit(write, scoring))
+            if len(under_way) > 2:
+                under_way.popleft().result()
+        for writing in under_way:
+            writing.result()
 
 
 def _columns(records: Unlabelled, answers: Answers) -> list[str]:

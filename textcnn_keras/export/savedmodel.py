@@ -8,7 +8,7 @@ from textcnn_keras.export.tokenizer import GraphTokenizer
 from textcnn_keras.models import build_graph
 from textcnn_keras.trained import Trained
 
-BATCH_TOKENS = 2048
+BATCH_TOKENS = 1024
 
 
 class Served(tf.Module):

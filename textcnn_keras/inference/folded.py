@@ -8,7 +8,7 @@ from textcnn_keras.compiled import compiled
 from textcnn_keras.data.labels import codes_in
 from textcnn_keras.errors import InputError
 from textcnn_keras.inference.explanation import Explanation, merge_windows
-from textcnn_keras.inference.lanes import LANES
+from textcnn_keras.inference.lanes import CACHE_LINE, LANES, prefetch
 from textcnn_keras.inference.predictor import Predictor
 from textcnn_keras.inference.windows import branch_layout, empty_table, pool_batch, pool_windows
 from textcnn_keras.text.tokenizer import Tokens
@@ -84,10 +84,19 @@ def fold(embedding: np.ndarray, kernels: Any, dtype: type) -> tuple[np.ndarray, 
     for kernel in kernels:  # [width, dim, filters]
         for first in range(0, filters, FOLD_FILTERS):
             part = kernel[:, :, first : first + FOLD_FILTERS].transpose(1, 0, 2)
-            values = (embedding @ part.reshape(len(part), -1)).reshape(-1, *part.shape[1:])
+            values = _times(embedding, part.reshape(len(part), -1)).reshape(-1, *part.shape[1:])
             steps.append(_round_into(table, values, column + first, filters, np.iinfo(dtype).max))
+            del values  # before the next are made
         column += len(kernel) * filters
     return table, np.concatenate(steps)
+
+
+def _times(embedding: np.ndarray, taps: np.ndarray) -> np.ndarray:
+    """The matrix product in slices, since BLAS keeps a buffer as large as the largest it met."""
+    product = np.empty((len(embedding), taps.shape[1]), np.float32)
+    for rows in (slice(start, start + 1024) for start in range(0, len(embedding), 1024)):
+        np.matmul(embedding[rows], taps, out=product[rows])
+    return product
 
 
 @compiled
@@ -127,7 +136,12 @@ def _probabilities(
     scores = np.empty((len(offsets) - 1, classes), np.float32)
     peaks, features = np.empty((1, size + LANES), table.dtype), np.empty(size, np.float32)
     for text in range(len(scores)):
-        pool_windows(table, ids[offsets[text] : offsets[text + 1]], layout, filters, peaks, None, 0)
+        tokens = ids[offsets[text] : offsets[text + 1]]
+        # Pooling hops between rows, and memory delivers them faster when asked for each whole.
+        for token in tokens:
+            for column in range(0, table.shape[1], CACHE_LINE // table.itemsize):
+                prefetch(table, token, column)
+        pool_windows(table, tokens, layout, filters, peaks, None, 0)
         for f in range(size):
             features[f] = max(np.float32(peaks[0, f]) * steps[f] + biases[f], np.float32(0))
         top = total = np.float32(0)

@@ -12,6 +12,7 @@ from numba.core import cgutils
 from numba.extending import models, register_model
 
 LANES = 64
+CACHE_LINE = 64  # bytes
 
 intrinsic: Any = extending.intrinsic  # its type hints count the typing context as an argument
 
@@ -88,3 +89,17 @@ def multiply(_: Any, left: Any, right: Any) -> Any:
         return builder.fmul(*arguments)
 
     return left(left, right), generate
+
+
+@intrinsic
+def prefetch(_: Any, matrix: Any, row: Any, column: Any) -> Any:
+    """Ask for the cache line of `matrix[row, column]`, without waiting for it."""
+
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> None:
+        address = builder.bitcast(_address(context, builder, matrix, *arguments), cgutils.voidptr_t)
+        flag = ir.IntType(32)
+        signature = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, flag, flag, flag])
+        function = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
+        builder.call(function, [address, flag(0), flag(2), flag(1)])  # to read, level 2, data
+
+    return types.void(matrix, types.intp, types.intp), generate
