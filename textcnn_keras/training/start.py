@@ -58,7 +58,8 @@ def extended_model(
         f"Continuing with {len(vocabulary) - len(old_tokens):,} new tokens "
         f"and {len(classes) - len(earlier.classes)} new classes."
     )
-    settings = replace(settings, embedding_rate=settings.embedding_rate or 1.0)
+    rate = settings.embedding_rate or earlier.settings.embedding_rate
+    settings = replace(settings, embedding_rate=rate)
     tokenizer = Tokenizer(vocabulary, earlier.tokenizer.characters)
     return Trained(
         settings, tokenizer, classes, weights | {"head": [head, bias]}, earlier.multi_label
