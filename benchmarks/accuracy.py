@@ -49,7 +49,7 @@ def planned_runs() -> list[Run]:
             repeats = 10 if read(data, "all") else 3 if model == "default" else 1
             runs += [Run(model, data, repeat) for repeat in range(repeats)]
         runs += [Run(model, data, repeat, FEW_ROWS) for data in OTHER_SETS for repeat in range(3)]
-    runs += [Run("TextRNN", "trec", seed) for seed in range(3)]
+    runs.append(Run("TextRNN", "trec", 0))
     for model in [name for name, settings in OURS.items() if "preset" in settings]:
         for data in PAPER_SETS:
             runs += [Run(model, data, repeat) for repeat in range(1 if "sst" in data else 3)]
