@@ -202,7 +202,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "filter_sizes": (3, 4, 5),
         "num_filters": 100,
         "padding": "full",
-        "max_norm": 3.0,
+        "max_norm": 1.5,  # the paper's 3: it halves the weights after training, and Keras does not
         "optimizer": "adadelta",
         "embedding_rate": 1.0,
         "decay": False,
