@@ -170,7 +170,7 @@ def test_callbacks_watch_steer_and_save(tmp_path):
     callbacks = [
         keras.callbacks.LambdaCallback(on_epoch_end=lambda epoch, logs: seen.append(dict(logs))),
         keras.callbacks.LearningRateScheduler(lambda epoch: 0.01 if epoch < 2 else 0.0),
-        keras.callbacks.EarlyStopping(patience=1),
+        keras.callbacks.EarlyStopping(patience=1, min_delta=1e-5),
         keras.callbacks.ModelCheckpoint(tmp_path / "last.keras"),
     ]
     clf = TextClassifier(**QUICK, calibrate=False).fit(TEXTS, LABELS, callbacks=callbacks)

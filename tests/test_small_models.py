@@ -47,8 +47,12 @@ def test_fits_and_reports_what_the_runtime_really_scores(format, large, tmp_path
         return large.classes[exported_probabilities(tmp_path, format, texts).argmax(1)]
 
     np.testing.assert_equal(done.before.right_rows, predictor_for(large).predict(texts) == "food")
-    np.testing.assert_equal(done.after.right_rows, answers(texts) == "food")
-    assert (done.after.right_rows != done.before.right_rows).any()
+    # The folded predictor rounds, so only an all but exact tie may fall either way.
+    ranked = np.sort(exported_probabilities(tmp_path, format, texts))
+    decided = ranked[:, -1] - ranked[:, -2] > 1e-4
+    assert decided.mean() > 0.995
+    np.testing.assert_equal(done.after.right_rows[decided], (answers(texts) == "food")[decided])
+    assert (done.after.right_rows != done.before.right_rows)[decided].any()
     texts, labels = topic_rows(90, seed=2)
     assert answers([*AWKWARD_TEXTS, *map(str.upper, texts)])[-90:].tolist() == labels
 
