@@ -15,6 +15,8 @@ from textcnn_keras.data.options import ReadOptions
 from textcnn_keras.errors import InputError
 
 if TYPE_CHECKING:
+    from rich.console import Console
+
     from textcnn_keras.inference.explanation import Explanation
     from textcnn_keras.inference.predictor import Predictor
 
@@ -42,6 +44,8 @@ def command(
 
     Without TEXT, each line of standard input is one text.
     """
+    from rich.console import Console
+
     from textcnn_keras.data.unlabelled import read_texts
     from textcnn_keras.loading import load
 
@@ -55,13 +59,14 @@ def command(
     if phrases:
         _print_phrases(model, given, top_k, as_json)
         return
+    console = Console()
     for text in given:
         explanation = model.explain(text, label)
         if as_json:
             spans = [span._asdict() for span in explanation.spans]
             click.echo(json.dumps(vars(explanation) | {"spans": spans}))
         else:
-            _print_explanation(explanation, top_k)
+            _print_explanation(explanation, top_k, console)
 
 
 def _print_phrases(model: "Predictor", texts: Iterable[str], top_k: int, as_json: bool) -> None:
@@ -76,8 +81,7 @@ def _print_phrases(model: "Predictor", texts: Iterable[str], top_k: int, as_json
     print_table(["class", "phrase", "contribution"], rows, text_columns=2)
 
 
-def _print_explanation(explanation: "Explanation", top_k: int) -> None:
-    from rich.console import Console
+def _print_explanation(explanation: "Explanation", top_k: int, console: "Console") -> None:
     from rich.text import Text
 
     line = Text.assemble(
@@ -85,11 +89,11 @@ def _print_explanation(explanation: "Explanation", top_k: int) -> None:
     )
     for stretch, strength in explanation.excerpt(SHOWN_CHARACTERS).highlights():
         line.append(_shown(stretch), _style(strength))
-    Console().print(line)
+    console.print(line)
     spans = sorted(explanation.spans, key=lambda span: -abs(span.contribution))[:top_k]
-    rows = [(_shown(span.text), span.start, span.end, span.contribution) for span in spans]
-    print_table(["phrase", "start", "end", "contribution"], rows)
-    click.echo()
+    # Plain lines, since laying out a table takes twenty times as long as the explanation.
+    rows = [f"{s.contribution:+13.3f} {s.start:6} {s.end:6}  {_shown(s.text)}" for s in spans]
+    click.echo("\n".join([" contribution  start    end  phrase", *rows, ""]))
 
 
 def _style(strength: float) -> str:
