@@ -106,6 +106,27 @@ def test_a_failed_save_leaves_the_earlier_model(fitted_multi_label, folder):
     assert sorted(folder.rglob("*")) == before and not load(folder).multi_label
 
 
+def test_the_folder_never_holds_parts_of_two_models(fitted_multi_label, folder, monkeypatch):
+    """What is there after each rename is what a kill at that moment would leave."""
+    paths = [folder / n for n in ("manifest.json", "report.html", "savedmodel/1/saved_model.pb")]
+    old, moments = [path.read_bytes() for path in paths], []
+
+    def watched(move):
+        def move_and_look(*arguments, **options):
+            move(*arguments, **options)
+            pairs = zip(paths, old, strict=True)
+            moments.append([path.read_bytes() == was for path, was in pairs if path.exists()])
+            assert load(folder).multi_label != moments[-1][0]
+
+        return move_and_look
+
+    for name in ("rename", "replace"):
+        monkeypatch.setattr(os, name, watched(getattr(os, name)))
+    fitted_multi_label.save(folder)
+    assert all(len(set(is_old)) == 1 for is_old in moments)
+    assert moments[-1] == [False] * 3
+
+
 def test_the_folder_loads_at_every_moment_of_two_runs_saves(fitted, fitted_multi_label, folder):
     def save_often(clf):
         for _ in range(15):

@@ -73,7 +73,7 @@ def write_model(folder: str | Path, trained: Trained, add_files: Callable[[Path]
                 scratch.mkdir()
             current = _write_files(staged, trained)
             add_files(staged)
-            _move_in(staged, folder, retired)
+            _move_in(staged, folder, retired, current)
         finally:
             for scratch in (staged, retired):
                 shutil.rmtree(scratch, ignore_errors=True)
@@ -165,16 +165,19 @@ def _write_files(folder: Path, trained: Trained) -> list[str]:
     return [tokenizer_name, weights_name]
 
 
-def _move_in(staged: Path, folder: Path, retired: Path) -> None:
-    files = [path for path in staged.rglob("*") if path.is_file()]
-    for path in files:
-        flush_to_disk(path)
+def _move_in(staged: Path, folder: Path, retired: Path, named: list[str]) -> None:
+    """`named` are the files that the new manifest names."""
+    for path in staged.rglob("*"):
+        if path.is_file():
+            flush_to_disk(path)
     # Only version 1 is ours: a user may keep others beside it for TensorFlow Serving.
-    for path in [*staged.glob("*/*"), *staged.glob("*.*")]:
-        target = folder / path.relative_to(staged)
-        target.parent.mkdir(exist_ok=True)
-        if target.is_dir():
-            target.rename(retired / path.name)
-        if path.name != MANIFEST:
-            path.replace(target)
-    (staged / MANIFEST).replace(folder / MANIFEST)
+    entries = [path.relative_to(staged) for path in [*staged.glob("*/*"), *staged.glob("*.*")]]
+    extras = [entry for entry in entries if entry.name not in [*named, MANIFEST]]
+    # The old extras leave before the manifest changes and the new arrive after it, so a kill can
+    # leave one missing but never beside another model's manifest.
+    for entry in extras:
+        (folder / entry).parent.mkdir(exist_ok=True)
+        if (folder / entry).exists():
+            (folder / entry).rename(retired / entry.name)
+    for entry in [*map(Path, [*named, MANIFEST]), *extras]:
+        (staged / entry).replace(folder / entry)
