@@ -1,8 +1,6 @@
 """What `export --max-size` costs in accuracy, with the default settings.
 
-python benchmarks/small_models.py [DATA_FOLDER] [--split dev] [--models FOLDER]
-
-DATA_FOLDER holds a folder for each data set, with train.tsv.gz, dev.tsv.gz and test.tsv.gz.
+python benchmarks/small_models.py [--split dev] [--models FOLDER]
 """
 
 import argparse
@@ -10,21 +8,16 @@ from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from common import read
+
 from textcnn_keras import TextClassifier
 from textcnn_keras.data.examples import Examples
-from textcnn_keras.data.options import ReadOptions
-from textcnn_keras.data.reading import read_examples
 from textcnn_keras.export import FORMATS, export
 from textcnn_keras.store import MANIFEST, read_model
 
 
-def read(folder: Path, split: str) -> Examples:
-    return read_examples([folder / f"{split}.tsv.gz"], ReadOptions()).examples
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", nargs="?", type=Path, default="../shared/data")
     parser.add_argument("--datasets", nargs="+", default=["sst2", "thucnews_titles"])
     parser.add_argument("--sizes", nargs="+", default=["2MB"])
     parser.add_argument("--formats", nargs="+", choices=FORMATS, default=list(FORMATS))
@@ -35,10 +28,10 @@ def main() -> None:
     print("| Data | Format | Bytes | Tokens | Dimensions | Before | After |\n" + "|---" * 7 + "|")
     with TemporaryDirectory() as scratch:
         for name in options.datasets:
-            data, saved = options.data / name, Path(options.models or scratch, name)
+            saved = Path(options.models or scratch, name)
             if not (saved / MANIFEST).exists():
-                TextClassifier().fit_examples(read(data, "train"), read(data, "dev")).save(saved)
-            model, rows = read_model(saved), read(data, options.split)
+                TextClassifier().fit(*read(name, "train"), dev=read(name, "dev")).save(saved)
+            model, rows = read_model(saved), Examples.of(*read(name, options.split))
             for size, format in product(options.sizes, options.formats):
                 done = export(model, Path(scratch, "exports", format), format, size, rows)
                 print(

@@ -81,6 +81,16 @@ def test_bad_input_exits_2_and_changes_nothing(textcnn, data, monkeypatch, argum
     assert sorted(path.name for path in data.parent.iterdir()) == ["one.tsv", "topics.tsv"]
 
 
+@pytest.mark.parametrize(
+    "command", ["train", "cross-validate --folds=2", "suspects --folds=2 --out=found.csv"]
+)
+def test_labels_that_look_mistyped_get_a_warning(textcnn, tmp_path, monkeypatch, command):
+    monkeypatch.chdir(tmp_path)
+    data = write_rows(tmp_path / "rows.tsv", topic_rows(30)[0], ["food", "Food"] * 15)
+    code, _, notes = textcnn(*command.split(), data, *as_flags(QUICK | {"epochs": 1}))
+    assert code == 0 and notes.count("differ only in case") == 1
+
+
 def test_help_imports_nothing_heavy():
     done = run_python("-X", "importtime", "-m", "textcnn_keras", "--help")
     assert all(command in done.stdout for command in COMMANDS)

@@ -54,6 +54,13 @@ def test_each_class_is_led_by_its_own_cues(fitted):
         assert all(any(p in cue or cue in p for cue in CUES[label]) for p, _ in phrases)
 
 
+def test_phrases_come_alike_from_a_stream_and_a_list(fitted):
+    texts = topic_rows(30)[0]
+    assert fitted.top_phrases(iter(texts)) == fitted.top_phrases(texts)
+    with pytest.raises(InputError, match="single one"):
+        fitted.top_phrases(texts[0])
+
+
 def test_the_notebook_view_escapes_the_text(fitted):
     html = fitted.explain("<script>goal</script> & <img src=x>")._repr_html_()
     assert "<script" not in html and "<img" not in html and "&lt;" in html

@@ -5,7 +5,9 @@ import json
 import os
 import pickle
 import shutil
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +17,7 @@ from conftest import AWKWARD_TEXTS, QUICK, run_python, topic_rows
 from textcnn_keras import InputError, TextClassifier, load
 from textcnn_keras.backend import keras
 from textcnn_keras.store import write_model
+from textcnn_keras.text.tokenizer import Tokenizer
 from textcnn_keras.training import checkpoint
 
 TEXTS, LABELS = topic_rows(120)
@@ -44,6 +47,23 @@ def test_loads_without_tensorflow_under_any_locale(fitted, model_folder):
 def test_a_loaded_model_pickles(fitted, model_folder):
     model = pickle.loads(pickle.dumps(load(model_folder)))
     np.testing.assert_array_equal(model.predict_proba(TEXTS), fitted.predict_proba(TEXTS))
+
+
+def test_loading_holds_no_third_copy_of_the_embedding(tmp_path):
+    settings = QUICK | {"embedding_dim": 500, "epochs": 1, "refit": False}
+    small = TextClassifier(**settings).fit(TEXTS, LABELS).trained_
+    words = [*small.tokenizer.vocabulary, *(f"word{n}" for n in range(10_000))]
+    table = np.full((len(words), 500), 0.1, np.float32)
+    weights = small.weights | {"frozen": [table], "trainable": [table]}
+    large = replace(small, tokenizer=Tokenizer(words), weights=weights)
+    write_model(tmp_path, large, lambda staged: None)
+    load(tmp_path)  # compiling takes memory too
+    tracemalloc.start()
+    try:
+        load(tmp_path)
+        assert tracemalloc.get_traced_memory()[1] < 3 * table.nbytes
+    finally:
+        tracemalloc.stop()
 
 
 def test_opens_a_model_of_format_1():

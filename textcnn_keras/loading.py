@@ -1,6 +1,5 @@
 """Opens a model folder for prediction."""
 
-from dataclasses import replace
 from pathlib import Path
 
 from textcnn_keras.inference.folded import FoldedPredictor
@@ -11,12 +10,8 @@ from textcnn_keras.trained import Trained
 
 def load(folder: str | Path) -> Predictor:
     """The model in `folder`. A CNN with the default layers needs no TensorFlow."""
-    trained = read_model(folder)
-    if trained.settings.channels == "multichannel":
-        # Summed in place, since a third table would set the peak of the process's memory.
-        trained.weights["frozen"][0] += trained.weights.pop("trainable")[0]
-        trained = replace(trained, settings=replace(trained.settings, channels="static"))
-    return predictor_for(trained)
+    # In place, since a third table would set the peak of the process's memory.
+    return predictor_for(read_model(folder).with_one_channel(in_place=True))
 
 
 def predictor_for(trained: Trained) -> Predictor:

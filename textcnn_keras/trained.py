@@ -1,6 +1,8 @@
 """Everything that a trained model is, as plain data."""
 
 from dataclasses import dataclass, replace
+from functools import reduce
+from operator import add, iadd
 
 import numpy as np
 
@@ -25,16 +27,16 @@ class Trained:
     def decision_thresholds(self) -> np.ndarray:
         return np.array(self.thresholds or [0.5] * len(self.classes), np.float32)
 
-    def embedding(self) -> np.ndarray:
+    def embedding(self, *, in_place: bool = False) -> np.ndarray:
         """The sum of the channels: all that a filter ever sees of them."""
-        first, *others = (self.weights[name][0] for name in CHANNELS[self.settings.channels])
-        return sum(others, first)
+        tables = [self.weights[name][0] for name in CHANNELS[self.settings.channels]]
+        return reduce(iadd if in_place else add, tables)
 
-    def with_one_channel(self) -> "Trained":
-        """A model of half the size that gives the same scores."""
+    def with_one_channel(self, *, in_place: bool = False) -> "Trained":
+        """A model of half the size that gives the same scores. `in_place` spoils this one."""
         kept = {k: v for k, v in self.weights.items() if k not in CHANNELS["multichannel"]}
-        settings = replace(self.settings, channels="static")
-        return replace(self, settings=settings, weights=kept | {"frozen": [self.embedding()]})
+        weights = kept | {"frozen": [self.embedding(in_place=in_place)]}
+        return replace(self, settings=replace(self.settings, channels="static"), weights=weights)
 
     def check_shapes(self) -> None:
         """The compiled kernels check no bounds, so the parts of a loaded model must agree."""

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from textcnn_keras.cli.printing import print_table
-from textcnn_keras.cli.reading import read_options, read_train_and_test
+from textcnn_keras.cli.reading import read, read_options, warn_of_labels
 from textcnn_keras.cli.settings import json_option, setting_options
 from textcnn_keras.data.options import ReadOptions
 
@@ -37,7 +37,8 @@ def command(
     """Score each of K parts of DATA with a model trained on the others."""
     from textcnn_keras.selection.folds import cross_validate
 
-    examples, _ = read_train_and_test(data, None, None, read_options)
+    examples = read(data, read_options)
+    warn_of_labels(examples)
     names = ["accuracy", "macro_f1", "micro_f1"][: 3 if examples.labels.multi_label else 2]
     parts = [
         {name: getattr(scores, name) for name in names} | {"rows": len(scores.right_rows)}

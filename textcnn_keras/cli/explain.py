@@ -2,9 +2,8 @@
 
 import json
 import sys
-from collections.abc import Iterable
 from itertools import chain
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -18,7 +17,6 @@ if TYPE_CHECKING:
     from rich.console import Console
 
     from textcnn_keras.inference.explanation import Explanation
-    from textcnn_keras.inference.predictor import Predictor
 
 SHOWN_CHARACTERS = 2000
 
@@ -57,7 +55,7 @@ def command(
         click.echo("Type a text and press Enter. Ctrl-D ends.", err=True)
     given = texts or chain.from_iterable(read_texts(phrases or "-", read_options))
     if phrases:
-        _print_phrases(model, given, top_k, as_json)
+        _print_phrases(model.top_phrases(given, top_k), as_json)
         return
     console = Console()
     for text in given:
@@ -69,11 +67,7 @@ def command(
             _print_explanation(explanation, top_k, console)
 
 
-def _print_phrases(model: "Predictor", texts: Iterable[str], top_k: int, as_json: bool) -> None:
-    from textcnn_keras.inference.explanation import strongest_phrases
-
-    found = strongest_phrases(map(model.explain, texts), top_k)  # one text in memory at a time
-    phrases = {name: found.get(name, []) for name in model.classes_.tolist()}
+def _print_phrases(phrases: dict[Any, list[tuple[str, float]]], as_json: bool) -> None:
     if as_json:
         click.echo(json.dumps({name: dict(best) for name, best in phrases.items()}))
         return

@@ -104,16 +104,12 @@ def read_parts(
     return train, reading_of([test], options, train) if test else named_test
 
 
-def read_train_and_test(
-    data: Sequence[str | Path], test: str | Path | None, dataset: str | None, options: ReadOptions
-) -> "tuple[Examples, Examples | None]":
-    """As `read_parts`, with a warning if the labels look mistyped."""
+def warn_of_labels(examples: "Examples") -> None:
+    """Tell the user if the labels look mistyped."""
     from textcnn_keras.data.audit import label_warnings
 
-    train, held_out = read_parts(data, test, dataset, options)
-    for warning in label_warnings(train.examples.labels):
+    for warning in label_warnings(examples.labels):
         click.echo(warning, err=True)
-    return train.examples, held_out.examples if held_out else None
 
 
 def _named(name: str) -> "tuple[Reading, Reading | None]":

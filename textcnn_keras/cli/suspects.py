@@ -7,7 +7,7 @@ import click
 
 from textcnn_keras.cli.cross_validate import folds_option
 from textcnn_keras.cli.printing import print_table
-from textcnn_keras.cli.reading import read_options, read_train_and_test
+from textcnn_keras.cli.reading import read, read_options, warn_of_labels
 from textcnn_keras.cli.settings import setting_options
 from textcnn_keras.data.options import ReadOptions
 from textcnn_keras.errors import InputError
@@ -41,7 +41,8 @@ def command(
     write, columns = writer_for(out), list(Suspect._fields)
     if out.exists() and any(Path(path).exists() and out.samefile(path) for path in data):
         raise InputError(f"--out {out} is an input file. Choose another name.")
-    examples, _ = read_train_and_test(data, None, None, read_options)
+    examples = read(data, read_options)
+    warn_of_labels(examples)
     with replacing(out) as draft:
         with draft.open("wb") as file:  # a missing extra should show before the training
             write(Output(columns, [], {}), file)

@@ -8,7 +8,13 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from textcnn_keras.cli.printing import command_line, note_unseen_labels, print_scores
-from textcnn_keras.cli.reading import dataset_option, read_options, read_parts, reading_of
+from textcnn_keras.cli.reading import (
+    dataset_option,
+    read_options,
+    read_parts,
+    reading_of,
+    warn_of_labels,
+)
 from textcnn_keras.cli.settings import json_option, setting_options
 from textcnn_keras.data.options import ReadOptions
 
@@ -49,15 +55,13 @@ def command(
     If the run is interrupted, the same command goes on from the last finished epoch.
     """
     from textcnn_keras.classifier import TextClassifier
-    from textcnn_keras.data.audit import label_warnings
     from textcnn_keras.data.reading import read_texts
     from textcnn_keras.data.spool import SpooledTexts
     from textcnn_keras.store import WORKSPACE
 
     out = model_folder(out, data, dataset or ("model" if data else "sample"))
     rows, held_out = read_parts(data, test, dataset, read_options)
-    for warning in label_warnings(rows.examples.labels):
-        click.echo(warning, err=True)
+    warn_of_labels(rows.examples)
     dev_rows = reading_of([dev], read_options, rows).examples if dev else None
     more_texts = SpooledTexts()
     for chunk in read_texts(unlabelled, ReadOptions()) if unlabelled else ():

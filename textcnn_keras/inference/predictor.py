@@ -1,7 +1,7 @@
 """What every trained model can do, however it computes its scores."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain, pairwise
 from typing import Any
@@ -90,7 +90,9 @@ class Predictor(ABC):
 
     def top_phrases(self, texts: Iterable[str], k: int = 10) -> dict[Any, list[tuple[str, float]]]:
         """For each class, the `k` phrases in `texts` that raise its score the most."""
-        found = strongest_phrases(map(self.explain, as_text_list(texts)), k)
+        if not isinstance(texts, Iterator):  # a stream need not fit in memory
+            texts = as_text_list(texts)
+        found = strongest_phrases(map(self.explain, texts), k)
         return {name: found.get(name, []) for name in self.classes_.tolist()}
 
     def _in_chunks(self, texts: Iterable[str], answer: Callable[[np.ndarray], Any]) -> Any:
