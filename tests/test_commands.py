@@ -12,6 +12,7 @@ from conftest import QUICK, SHARED, as_flags, needs_shared, run_python, topic_ro
 
 from textcnn_keras import TextClassifier, load
 from textcnn_keras.cli import COMMANDS
+from textcnn_keras.limits import MAX_GRAPH_TOKENS
 
 
 @pytest.fixture
@@ -45,6 +46,9 @@ def test_train_predict_evaluate_and_export(textcnn, data, tmp_path):
     )
     assert result["test"]["accuracy"] == pytest.approx(2 / 3) and "music" in notes
     assert not list(out.rglob("checkpoint*"))
+    report = (out / "report.html").read_text("utf-8")
+    assert "Scored on 3 test rows" in report and "<b>66.7%</b>accuracy" in report
+    assert f"<b>{result['test']['macro_f1']:.1%}</b>macro F1" in report and "music →" in report
     assert json.loads(textcnn("evaluate", out, test, "--json")[1]) == result["test"]
 
     (tmp_path / "new.txt").write_bytes("goal\r\n\r\n手机\u2028laptop".encode())
@@ -55,6 +59,22 @@ def test_train_predict_evaluate_and_export(textcnn, data, tmp_path):
 
     assert textcnn("export", out, "--out", tmp_path / "served" / "1")[0] == 0
     assert (tmp_path / "served" / "1" / "saved_model.pb").exists()
+
+
+def test_the_report_samples_a_test_file_too_large_for_it(textcnn, data, tmp_path, monkeypatch):
+    monkeypatch.setattr("textcnn_keras.data.splits.MAX_DEV_SCORES", 3 * 40)
+    out = tmp_path / "model"
+    printed = textcnn("train", data, "--test", data, "--out", out, "--json", *as_flags(QUICK))[1]
+    assert json.loads(printed)["test"]["rows"] == 150
+    assert "Scored on 40 test rows" in (out / "report.html").read_text("utf-8")
+
+
+def test_a_refused_test_text_does_not_cost_the_model(textcnn, data, tmp_path):
+    test = write_rows(tmp_path / "long.tsv", ["goal", "a " * (MAX_GRAPH_TOKENS + 1)], ["a", "b"])
+    flags = as_flags(QUICK | {"pooling": "average", "epochs": 1})
+    code, _, notes = textcnn("train", data, "--test", test, "--out", tmp_path / "model", *flags)
+    assert code == 2 and "shorter texts" in notes
+    assert len(load(tmp_path / "model").classes_) == 3
 
 
 @pytest.mark.parametrize(

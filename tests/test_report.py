@@ -37,6 +37,11 @@ def test_multi_label_reports_are_whole(fitted_multi_label):
     assert "micro F1" in html and "food → sport: 1" in html
 
 
+def test_a_label_that_the_model_lacks_counts_as_missed(fitted_multi_label):
+    html = fitted_multi_label.report(["goal 足球", "laptop"], [["<i>news"], ["tech", "ads"]]).html
+    assert "40.0%micro F1" in words_of(html) and "&lt;i&gt;news → sport: 1" in html
+
+
 def test_texts_and_labels_are_escaped_and_long_texts_cut():
     cues = {"<script>甲": ["<img src=x>"], '"><b onclick=x>': ["\ud83d </table>"]}
     texts, labels = topic_rows(60, cues=cues)

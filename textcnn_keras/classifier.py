@@ -160,10 +160,13 @@ class TextClassifier(ClassifierMixin, BaseEstimator, _Keywords):
 
     def report(self, X: Iterable[str] | None = None, y: Any = None) -> "Report":
         """Scores, charts, mistakes and a baseline: on the dev rows, or on a test set given."""
+        return self.report_examples(None if X is None else Examples.of(X, y))
+
+    def report_examples(self, test: Examples | None) -> "Report":
+        """As `report`, for examples that the readers have spooled to disk."""
         check_is_fitted(self)
         from textcnn_keras.report.page import build_report
 
-        test = None if X is None else Examples.of(X, y)
         training = self.trained_.settings, self.history_, self.best_epoch_
         if not (outcome := self.outcome_):
             return build_report(self.predictor_, *training, test=test)
@@ -171,14 +174,17 @@ class TextClassifier(ClassifierMixin, BaseEstimator, _Keywords):
         rows = outcome.trained_on if test else outcome.train  # for the baseline to learn from
         return build_report(self.predictor_, *training, rows, dev, test)
 
-    def save(self, folder: str | Path) -> None:
-        """Write the model folder. A model that is already there stays whole until the last step."""
+    def save(self, folder: str | Path, *, report: "Report | None" = None) -> None:
+        """Write the model folder. A model that is already there stays whole until the last step.
+
+        report: goes into the folder in place of the one on the dev rows.
+        """
         check_is_fitted(self)
         from textcnn_keras.export import export_into
 
         def add_files(staged: Path) -> None:
             export_into(staged / "savedmodel" / "1", self.trained_, "savedmodel")
-            self.report().save(staged / "report.html")
+            (report or self.report()).save(staged / "report.html")
 
         write_model(folder, self.trained_, add_files)
         for path in self.outcome_.checkpoints if self.outcome_ else ():

@@ -1,6 +1,7 @@
 """`train`: from a file to a model folder."""
 
 import json
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -17,16 +18,18 @@ from textcnn_keras.cli.reading import (
 )
 from textcnn_keras.cli.settings import json_option, setting_options
 from textcnn_keras.data.options import ReadOptions
+from textcnn_keras.errors import InputError
 
 if TYPE_CHECKING:
     from textcnn_keras.classifier import TextClassifier
     from textcnn_keras.data.examples import Examples
+    from textcnn_keras.report.page import Report
 
 
 @click.command("train")
 @click.argument("data", nargs=-1)
 @click.option("--dev", metavar="FILE", help="Rows that pick the best epoch.")
-@click.option("--test", metavar="FILE", help="Rows to score the finished model on.")
+@click.option("--test", metavar="FILE", help="Rows to score and report the finished model on.")
 @click.option(
     "--out",
     type=click.Path(path_type=Path),
@@ -80,8 +83,9 @@ def command(
     from textcnn_keras.training.distribution import is_chief
 
     if is_chief():
-        classifier.save(out)
-        _report(classifier, rows.examples, held_out.examples if held_out else None, out, as_json)
+        test_rows = held_out.examples if held_out else None
+        classifier.save(out, report=_test_report(classifier, rows.examples, test_rows))
+        _print_result(classifier, rows.examples, test_rows, out, as_json)
 
 
 def model_folder(out: Path | None, data: tuple[str, ...], otherwise: str) -> Path:
@@ -97,7 +101,23 @@ def model_folder(out: Path | None, data: tuple[str, ...], otherwise: str) -> Pat
     return out
 
 
-def _report(
+def _test_report(
+    classifier: "TextClassifier", rows: "Examples", test: "Examples | None"
+) -> "Report | None":
+    import numpy as np
+
+    from textcnn_keras.data.splits import most_dev_rows
+
+    if test:
+        if len(test) > (most := most_dev_rows(rows)):  # a report holds every probability at once
+            test = test.take(np.random.default_rng(0).permutation(len(test))[:most])
+        # A test text that is refused must not cost the model. Scoring says why, after the save.
+        with suppress(InputError):
+            return classifier.report_examples(test)
+    return None
+
+
+def _print_result(
     classifier: "TextClassifier",
     rows: "Examples",
     test: "Examples | None",

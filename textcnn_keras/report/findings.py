@@ -1,6 +1,6 @@
 """What a model's answers on held-out rows show."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -24,18 +24,19 @@ class Mistake:
 
 
 class Findings:
-    """`examples` are numbered by the model's classes, and `probabilities` are its scores."""
+    """`probabilities` are the model's for `examples`, which may have labels that it lacks."""
 
     def __init__(self, model: Predictor, examples: Examples, probabilities: np.ndarray) -> None:
         self.model, self.examples, self.probabilities = model, examples, probabilities
-        self.answers = answers_of(model, probabilities)
-        self.scores = Scores.of(examples.labels, self.answers)
-        self._truth, answered = as_matrix(examples.labels), as_matrix(self.answers)
+        self.labels = examples.labels.with_classes(model.classes_)
+        self.answers = replace(answers_of(model, probabilities), classes=self.labels.classes)
+        self.scores = Scores.of(self.labels, self.answers)
+        self._truth, answered = as_matrix(self.labels), as_matrix(self.answers)
         hits = self._truth.multiply(answered)
         self._missed, self._spurious = self._truth - hits, answered - hits
 
     def scores_on(self, rows: np.ndarray) -> Scores:
-        return Scores.of(self.examples.labels.take(rows), self.answers.take(rows))
+        return Scores.of(self.labels.take(rows), self.answers.take(rows))
 
     def confusions(self) -> sparse.csr_matrix:
         """[given, answered]: the rows that miss the one label and wrongly get the other."""
@@ -51,7 +52,7 @@ class Findings:
     def mistakes(self, most: int) -> list[Mistake]:
         """The most confident first, and one for each row."""
         wrong = self._spurious - self._missed if self.model.multi_label else self._spurious
-        rows, codes, signs = sparse.find(wrong)
+        rows, codes, signs = sparse.find(wrong[:, : len(self.model.classes_)])
         claimed = self.probabilities[rows, codes]
         order = np.argsort(-np.where(signs > 0, claimed, 1 - claimed), kind="stable")
         _, firsts = np.unique(rows[order], return_index=True)
@@ -62,5 +63,5 @@ class Findings:
         explainable = self.model.trained.settings.foldable
         spans = self.model.explain(text, label).spans if explainable else []
         shown = Explanation(text, label, float(self.probabilities[row, code]), 0, 0, spans)
-        given, answered = self.examples.labels.names(row), self.answers.names(row)
+        given, answered = self.labels.names(row), self.answers.names(row)
         return Mistake(given, answered, shown.excerpt(EXCERPT_CHARACTERS))

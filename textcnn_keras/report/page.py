@@ -50,7 +50,7 @@ def build_report(
     findings = None
     if test:
         parts = [model.predict_proba(chunk) for chunk in in_chunks(test.texts)]
-        findings = Findings(model, test.of_classes(model.classes_), np.concatenate(parts))
+        findings = Findings(model, test, np.concatenate(parts))
     elif dev and len(dev[0]):
         findings = Findings(model, *dev)
     templates = Environment(
