@@ -47,6 +47,17 @@ def test_the_audit(inspect):
     assert "text from 'text', label from 'label'" in err
 
 
+@pytest.mark.parametrize(
+    ("rows", "copies"), [("", 0), ("Fine,a\n", 0), ("Fine,a\nfine,b\n", 1)], ids=str
+)
+def test_empty_texts_are_not_copies_of_each_other(inspect, rows, copies):
+    files = {"train": "text,label\n,a\n,b\n  ,a\n" + rows, "test": "text,label\n,a\n"}
+    found = json.loads(inspect("train.csv", "--test", "test.csv", "--json", **files)[1])
+    assert (found["empty_texts"], found["duplicates"], found["conflicts"]) == (3, copies, copies)
+    assert found["test"]["overlap"] == 0
+    assert any("different labels: 1 ('Fine')" in line for line in found["warnings"]) == copies
+
+
 def test_the_report_for_people(inspect):
     _, out, _ = inspect("train.csv", train=TRAIN)
     assert "6 rows, 3 classes" in out

@@ -44,11 +44,12 @@ def audit(train: Examples, test: Examples | None = None) -> Audit:
     counts = dict(zip(map(str, labels.classes), labels.counts().tolist(), strict=True))
     lengths = np.fromiter((len(text.strip()) for text in train.texts), np.int32, len(train))
     quantiles = np.percentile(lengths, [0, 50, 95, 100]).round().astype(int).tolist()
-    keys = text_keys(train.texts)
+    written = np.flatnonzero(lengths)  # an empty text is missing, and not a copy of another
+    keys, answers = text_keys(train.texts)[written], _label_keys(labels)
     _, firsts, groups = np.unique(keys, return_index=True, return_inverse=True)
-    answers = _label_keys(labels)
-    conflicts = np.unique(firsts[groups][answers != answers[firsts][groups]])
-    empty, duplicates = int((lengths == 0).sum()), len(train) - len(firsts)
+    originals = written[firsts][groups]
+    conflicts = np.unique(originals[answers[written] != answers[originals]])
+    empty, duplicates = len(train) - len(written), len(written) - len(firsts)
 
     warnings = [*_balance_warnings(counts), *label_warnings(labels)]
     if empty:
