@@ -33,6 +33,8 @@ def test_takes_the_longest_entry(text, tokens):
         ("ÉCOLE Я", "école я"),
         ("ＡＢＣ１２３", "abc123"),
         ("caf\u00e9", "cafe\u0301"),
+        ("Vi\u1ec7t", "Vie\u0323\u0302t"),
+        ("ti\u1ebfng ng\u1ef1a", "ti\u00ea\u0301ng ng\u01b0\u0323a"),
         ("STRASSE", "Straße"),
         ("ｶﾞ", "ガ"),
         ("soft\u00adware", "software"),
