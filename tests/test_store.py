@@ -206,3 +206,35 @@ def test_never_resumes_from_another_run(monkeypatch, tmp_path, texts, labels, gi
     watch = keras.callbacks.LambdaCallback(on_epoch_begin=lambda epoch, logs: epochs.append(epoch))
     TextClassifier(**QUICK | given).fit(texts, labels, callbacks=[watch], checkpoints=tmp_path)
     assert epochs[0] == 0
+
+
+def test_a_save_clears_what_interrupted_runs_left_in_its_folder(fitted, folder, monkeypatch):
+    workspace = folder / ".textcnn"
+    interrupted(monkeypatch, workspace, 2)
+    [left] = workspace.glob("checkpoint-*")
+    (workspace / ".draft-killed").mkdir()
+    shutil.copy(left, workspace / ".draft-killed")
+    (workspace / "checkpoint-mine.npz").write_text("mine")
+    fitted.save(folder)
+    assert {path.name for path in workspace.iterdir()} - {"lock"} == {"checkpoint-mine.npz"}
+
+
+def test_a_save_leaves_the_checkpoints_of_a_live_run(fitted, folder):
+    workspace, counts = folder / ".textcnn", []
+
+    def save_another(logs=None):
+        fitted.save(folder)
+        counts.append(len(list(workspace.glob("checkpoint-*"))))
+
+    meanwhile = keras.callbacks.LambdaCallback(on_train_end=save_another)
+    live = TextClassifier(**QUICK).fit(TEXTS, LABELS, callbacks=[meanwhile], checkpoints=workspace)
+    save_another()  # trained, but not yet saved
+    live.save(folder)
+    assert counts == [1, 1] and {path.name for path in workspace.iterdir()} <= {"lock"}
+
+
+def test_other_runs_checkpoints_stay_in_a_folder_that_the_user_named(tmp_path, monkeypatch):
+    interrupted(monkeypatch, named := tmp_path / "checkpoints", 2, dropout=0.1)
+    [left] = named.iterdir()
+    TextClassifier(**QUICK).fit(TEXTS, LABELS, checkpoints=named).save(tmp_path / "model")
+    assert list(named.iterdir()) == [left]

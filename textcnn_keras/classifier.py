@@ -1,7 +1,8 @@
 """The scikit-learn estimator."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import field, make_dataclass
+from contextlib import ExitStack, suppress
+from dataclasses import field, make_dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -98,17 +99,22 @@ class TextClassifier(ClassifierMixin, BaseEstimator, _Keywords):
             check_continuation(examples.labels, earlier)
             settings = continuing(earlier.settings, settings)
 
+        from textcnn_keras.training.checkpoint import in_use
         from textcnn_keras.training.fit import train
 
-        outcome = train(
-            examples,
-            settings,
-            dev,
-            callbacks=callbacks,
-            unlabelled=unlabelled,
-            start_from=earlier,
-            checkpoints=Path(checkpoints) if checkpoints else None,
-        )
+        folder = Path(checkpoints) if checkpoints else None
+        with ExitStack() as held:
+            held.enter_context(in_use(folder))
+            outcome = train(
+                examples,
+                settings,
+                dev,
+                callbacks=callbacks,
+                unlabelled=unlabelled,
+                start_from=earlier,
+                checkpoints=folder,
+            )
+            outcome = replace(outcome, held=held.pop_all())
         for derived in {"model_", "predictor_"} & set(vars(self)):
             delattr(self, derived)
         self.outcome_: Outcome | None = outcome
@@ -181,14 +187,19 @@ class TextClassifier(ClassifierMixin, BaseEstimator, _Keywords):
         """
         check_is_fitted(self)
         from textcnn_keras.export import export_into
+        from textcnn_keras.training.checkpoint import remove_abandoned
 
         def add_files(staged: Path) -> None:
             export_into(staged / "savedmodel" / "1", self.trained_, "savedmodel")
             (report or self.report()).save(staged / "report.html")
 
         write_model(folder, self.trained_, add_files)
-        for path in self.outcome_.checkpoints if self.outcome_ else ():
-            path.unlink(missing_ok=True)
+        if self.outcome_:
+            for path in self.outcome_.checkpoints:
+                path.unlink(missing_ok=True)
+            self.outcome_.held.close()
+        with suppress(OSError):  # the model is saved, even if another user's leftovers must stay
+            remove_abandoned(Path(folder).expanduser())
 
     def export(
         self,

@@ -1,6 +1,7 @@
 """What a training run leaves behind."""
 
-from dataclasses import dataclass
+from contextlib import ExitStack
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -19,3 +20,4 @@ class Outcome:
     dev: Examples  # may be empty
     dev_probabilities: np.ndarray  # calibrated, and from before any refit on those rows
     checkpoints: list[Path]  # to delete once the model is saved
+    held: ExitStack = field(default_factory=ExitStack)  # guards them until then
