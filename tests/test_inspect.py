@@ -72,7 +72,7 @@ def test_the_report_for_people(inspect):
         (["a"] * 98 + ["b"] * 2, "'a' has 49 times the rows of 'b'"),
         (["a"] * 6 + ["b"], "under 5 rows: 1 ('b')"),
         (["a", "b", "a|b"], "--label-separator '|'"),
-        (["0", "1", "0", "#N/A"], "numbers, but for '#N/A'"),
+        (["0", "1", "0", "unsure"], "numbers, but for 'unsure'"),
         (["1", "1.0", "2"], "'1', '1.0' differ only"),
     ],
 )

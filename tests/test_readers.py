@@ -72,6 +72,8 @@ SAME_DATA = {
     "no header": table(header=None),
     "no header, label first": table([row[::-1] for row in ROWS], None),
     "unfamiliar header": table(header=("v2", "v1")),
+    "header in capitals": table(header=("Remark", "Verdict")),
+    "header with a kind": table(header=("mail", "type")),
     "numbered header": table(header=(0, 1)),
     "header case": table(header=("Text ", " LABEL")),
     "german header": table(header=("Kommentar", "Kategorie"), delimiter=";"),
@@ -83,6 +85,12 @@ SAME_DATA = {
     "title, unfamiliar header": "Guest survey,\n,\n" + table(header=("v2", "v1")),
     "export details": "Title,Guest survey\nExported,Monday\n" + table(),
     "trailing empty columns": table(lineterminator=",,,\n"),
+    "totals": table([*ROWS, ("Total", 6)]),
+    "totals, label first": table([row[::-1] for row in [*ROWS, ("6", "合计：")]], None),
+    "totals with no caption": table([*ROWS, ("", 6)]),
+    "totals and a signature": table([*ROWS, (), ("Count", "6 rows"), ("Sum", "$1,200"), ["Ann"]]),
+    "units": table([("", "(good or bad)"), *ROWS]),
+    "formula error": table([("Not looked up", "#N/A"), *ROWS]),
     "empty rows": table(lineterminator="\n\n") + ",\n  \n",
     "spaces around labels": table([(text, f" {label}\u00a0") for text, label in ROWS]),
     "joined files": table(ROWS[:3]) + table(ROWS[3:]),
@@ -182,6 +190,44 @@ def test_a_file_for_each_class(save, tmp_path, name):
     assert sorted(pairs(read_examples([tmp_path]))) == sorted(ROWS)
 
 
+def class_lines(save, good, bad):
+    forms = {"good": good, "bad": bad}
+    rows = [(forms[name].format(f"{name} dish {at}"), name) for name in forms for at in range(6)]
+    return rows, [
+        save("\n".join(text for text, label in rows if label == name), f"{name}.txt")
+        for name in forms
+    ]
+
+
+@pytest.mark.parametrize(
+    "forms",
+    [("{}, thanks",) * 2, ("{},谢谢",) * 2, ("{};",) * 2, ("Hi, {}",) * 2, ("{}, thanks", "{}")],
+)
+def test_class_files_whose_lines_end_alike(save, forms):
+    rows, paths = class_lines(save, *forms)
+    assert pairs(read_examples(paths)) == rows
+
+
+def test_class_files_where_many_lines_open_with_a_greeting(save):
+    lines = ["Hi, a", "Hi, b", "Hey, c", "Hey, d", "just e", "just f"]
+    paths = [save("\n".join(lines), f"{name}.txt") for name in ("good", "bad")]
+    assert list(read_examples(paths).examples.texts) == lines * 2
+
+
+def test_an_ending_for_each_file_may_be_its_label(save):
+    rows, paths = class_lines(save, "{}, thanks", "{}, sorry")
+    with pytest.raises(InputError, match=r"'thanks' recurs.*--separator ','.*--label-column :name"):
+        read_examples(paths)
+    assert pairs(read_examples(paths, ReadOptions(label_column=":name"))) == rows
+    assert pairs(read_examples(paths, ReadOptions(separator=",")))[0] == ("good dish 0", "thanks")
+
+
+@pytest.mark.parametrize("forms", [("{},1", "{},0"), ("good;{}", "bad;{}"), ("{}\tup", "{}\tdown")])
+def test_class_files_that_state_their_labels(save, forms):
+    _, paths = class_lines(save, *forms)
+    assert read_examples(paths).examples.texts[0] == "good dish 0"
+
+
 def test_parts_of_a_data_set_are_not_classes(save, tmp_path):
     paths = [save("1 fine film\n0 dull film\n", name) for name in ("train.txt", "test.txt")]
     with pytest.raises(InputError, match="--test"):
@@ -228,6 +274,49 @@ def test_a_sentence_above_numeric_labels_may_be_data(read, first):
         read(content)
     assert pairs(read(content, header=True)) == rows
     assert pairs(read(content, header=False)) == [(first, "unknown"), *rows]
+
+
+@pytest.mark.parametrize(
+    "first", [("thanks", "praise"), ("Where is it", "question"), ("no", "deny"), ("y", "say_yes")]
+)
+@pytest.mark.parametrize("step", [1, -1])
+def test_a_short_first_row_is_not_lost_as_a_header(read, first, step):
+    content = table([row[::step] for row in [first, *ROWS]], None)
+    with pytest.raises(InputError, match=r"row 1 .* --header or --no-header"):
+        read(content)
+    assert pairs(read(content, header=False)) == [first, *ROWS]
+    again = [first, *ROWS, ("The same once more", first[1])]
+    assert pairs(read(table([row[::step] for row in again], None))) == again
+
+
+def test_a_row_of_familiar_words_is_not_a_header(read):
+    rows = [*ROWS, ("feedback", "comment"), ("Just to let you know", "comment")]
+    assert pairs(read(table(rows, None))) == rows
+
+
+@pytest.mark.parametrize("name", ["data.csv", "data.xlsx"])
+@pytest.mark.parametrize("foot", [["Total", None, 3], ["Average", None, 0.5], [None, None, 3]])
+def test_totals_under_numeric_labels(tmp_path, name, foot):
+    rows = [[at, text, at % 2] for at, (text, _) in enumerate(ROWS)]
+    frame = pd.DataFrame([*rows, foot], columns=["id", "text", "label"], dtype=object)
+    (frame.to_csv if name == "data.csv" else frame.to_excel)(tmp_path / name, index=False)
+    reading = read_examples(tmp_path / name)
+    assert pairs(reading) == [(text, str(label)) for _, text, label in rows]
+    assert reading.skipped == {"totals row": 1}
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [*ROWS, ("total", "billing")],
+        [("So so", "3"), ("Superb", "5"), ("Average", "3")],
+        [("So so", "3"), ("Average", "2"), ("Superb", "5")],
+        [("Corner shop", "name"), ("4.20", "total"), ("Baker", "name"), ("12.50", "total")],
+        [("So so", "3"), ("Superb", "5"), ("10/10", "2")],
+    ],
+)
+def test_examples_that_sound_like_totals(read, rows):
+    assert pairs(read(table(rows))) == rows
 
 
 @pytest.mark.parametrize(

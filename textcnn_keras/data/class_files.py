@@ -6,11 +6,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from textcnn_keras.data.columns import Columns
-from textcnn_keras.data.dialect import SEPARATORS
+from textcnn_keras.data.dialect import REGULAR, SEPARATORS, Dialect
+from textcnn_keras.data.formats import punctuation_of
 from textcnn_keras.data.names import is_label_name, plain
 from textcnn_keras.data.options import BY_NAME, ReadOptions
 from textcnn_keras.data.source import Source
-from textcnn_keras.data.table import Row, Table, filled
+from textcnn_keras.data.table import NUMBER, Row, Table, filled
 from textcnn_keras.errors import InputError
 
 SPLIT_NAMES = {"train", "training", "test", "testing", "dev", "val", "valid", "validation"}
@@ -94,6 +95,44 @@ def class_names(sources: list[Source], by_name: bool) -> list[str]:
     if (by_name and len(labels) > 1) or set(map(plain, labels)) == {"valid", "invalid"}:
         return labels
     return ["" if PART_NAME.fullmatch(plain(label)) else label for label in labels]
+
+
+def share_phrases(
+    sources: list[Source], names: list[str], options: ReadOptions, by_name: bool
+) -> bool:
+    """Whether files look like tables only because a phrase such as ", thanks" recurs in them."""
+    found = []
+    for source, name in zip(sources, names, strict=True):
+        if not (dialect := punctuation_of(source, options)):
+            return False
+        places = _recurring(dialect)
+        phrases = set().union(*places)
+        varied = any(len(values) > 1 for values in places)
+        is_label = plain(name) in map(plain, phrases) or any(map(NUMBER.fullmatch, phrases))
+        if is_label or (varied and not dialect.padded):
+            return False
+        found.append((dialect, phrases, varied))
+    kinds = {frozenset(phrases) for _, phrases, _ in found}
+    # Labels would be in every file, and would tell some lines from others.
+    could_be_labels = any(varied for *_, varied in found) or (all(kinds) and len(kinds) > 1)
+    if could_be_labels and not by_name:
+        dialect, phrases, _ = max(found, key=lambda item: len(item[1]))
+        raise InputError(
+            f"In {dialect.source.name}, {max(phrases)[:30]!r} recurs beside {dialect.separator!r}, "
+            f"and could be a label or part of the texts. If it is a label, pass --separator "
+            f"{dialect.separator!r}. {IF_CLASSES}"
+        )
+    return any(kinds)
+
+
+def _recurring(dialect: Dialect) -> list[set[str]]:
+    """The values of each field that has only a few, counted from either end of the line."""
+    rows = [row for row in dialect.body if len(row) > 1]
+    if dialect.layout.width < 2 or (dialect.padded and len(rows) < REGULAR * len(dialect.body)):
+        return []
+    fields = [*zip(*rows, strict=False), *zip(*map(reversed, rows), strict=False)]
+    distinct = [set(map(str.strip, cells)) for cells in fields]
+    return [values for values in distinct if len(values) <= len(rows) / 2]
 
 
 def lacks_labels(table: Table, options: ReadOptions) -> bool:

@@ -8,6 +8,9 @@ from textcnn_keras.data.options import WHOLE_LINES, ReadOptions
 from textcnn_keras.data.source import Source
 from textcnn_keras.data.table import COLUMN_NAME, Table, filled
 
+DELIMITED = (".csv", ".tsv")
+MARKED_FORMATS = (binary.is_spreadsheet, binary.is_parquet, records.is_json, records.is_fasttext)
+
 
 def open_table(source: Source, options: ReadOptions, labelled: bool) -> Table | None:
     """The table in a file, or None if each of its lines is a text."""
@@ -27,10 +30,20 @@ def open_table(source: Source, options: ReadOptions, labelled: bool) -> Table | 
     return read_delimited(dialect, options, labelled) if is_table else None
 
 
+def punctuation_of(source: Source, options: ReadOptions) -> Dialect | None:
+    """How a text file would be cut, if it shows no surer sign of columns than marks of prose."""
+    if options.separator or options.columns or options.header or source.suffix in DELIMITED:
+        return None
+    if any(is_format(source) for is_format in MARKED_FORMATS):
+        return None
+    dialect = Dialect.find(source, options)
+    return None if dialect.separator == "\t" or dialect.layout.by_name else dialect
+
+
 def _is_table(dialect: Dialect, labelled: bool) -> bool:
     """Sentences hold commas too, so a separator alone does not make a table."""
     layout, regular = dialect.layout, dialect.regularity >= REGULAR
-    if dialect.source.suffix in (".csv", ".tsv"):
+    if dialect.source.suffix in DELIMITED:
         headed = layout.header and all(map(COLUMN_NAME.fullmatch, filled(layout.header)))
         prose = dialect.separator != "\t" and not headed and (dialect.padded or not regular)
         return labelled or (layout.width > 0 and not prose)

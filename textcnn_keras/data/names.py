@@ -26,6 +26,7 @@ LABEL_NAMES = _words(
 LABEL_CODE_NAMES = frozenset(f"{name}_{end}" for name in LABEL_NAMES for end in ("id", "idx", "no"))
 # Too common beside the real text or label to settle a choice, but a sign of a header.
 OTHER_NAMES = _words("title headline subject summary rating stars score 标题 评分 titel")
+_KIND = re.compile(r"(.*_)?(type|kind|group|status|result|typ|tipo)|.*(类型|类别|分类|标签)")
 _BOOKKEEPING = re.compile(
     r"(.*_)?(id|idx|index|no|nr|uuid|url|date|time|timestamp|at|split|weight|datum)"
     r"|unnamed_\d+|序号|编号|日期|时间"
@@ -45,6 +46,11 @@ def is_bookkeeping(name: str) -> bool:
 
 def is_label_name(name: str) -> bool:
     return plain(name) in LABEL_NAMES or plain(name) in LABEL_CODE_NAMES
+
+
+def names_a_kind(name: str) -> bool:
+    """Whether this is the name of a column of classes, and not of a class."""
+    return is_label_name(name) or plain(name) in OTHER_NAMES or bool(_KIND.fullmatch(plain(name)))
 
 
 def is_known(name: str) -> bool:

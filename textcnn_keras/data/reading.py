@@ -68,6 +68,9 @@ def _tables(
     sources = [Source(path, options.encoding) for path in paths]
     names = class_files.class_names(sources, by_name)
     may_be_classes = all(names) and len(set(names)) > 1
+    if may_be_classes and class_files.share_phrases(sources, names, options, by_name):
+        yield from class_files.read_class_files(sources, names, asked=True)
+        return
     plain, named = [], by_name
     for source, name in zip(sources, names, strict=True):
         if not (table := open_table(source, options, labelled=True)):

@@ -9,6 +9,7 @@ from functools import lru_cache
 from typing import Any
 
 from textcnn_keras.data.columns import Columns
+from textcnn_keras.data.margins import mark_margins
 from textcnn_keras.data.names import is_label_name, plain
 from textcnn_keras.data.options import BY_NAME, ReadOptions
 from textcnn_keras.data.table import Row, Table, as_text, filled
@@ -16,6 +17,7 @@ from textcnn_keras.errors import InputError
 from textcnn_keras.limits import MAX_CLASSES, MAX_TEXT_CHARACTERS
 
 Label = str | list[str]
+FORMULA_ERRORS = {"#N/A", "#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!"}
 
 
 @dataclass(frozen=True)
@@ -83,11 +85,15 @@ class LabelledRows:
         name, places = self.table.name, [column.place for column in self.texts]
         needed = max(*places, self.label.place, self.weight.place if self.weight else 0) + 1
         header = set(map(plain, self.table.columns)) if self.table.has_columns else set()
-        for number, row in enumerate(self.table.rows, self.table.first_row):
+        rows = mark_margins(self.table, places, self.label.place)
+        for number, (row, reason) in enumerate(rows, self.table.first_row):
             cell = row[self.label.place] if len(row) >= needed else None
             label = _label(cell, self.label_separator)
-            doubtful = not label or (isinstance(cell, str) and plain(cell) in header)
-            if doubtful and (reason := self._reason_to_skip(row, number, label, needed)):
+            if not label or (isinstance(cell, str) and plain(cell) in header):
+                reason = reason or self._reason_to_skip(row, number, label, needed)
+            elif isinstance(cell, str) and cell in FORMULA_ERRORS:
+                reason = "formula error as label"
+            if reason:
                 self.skipped[reason] += 1
                 self._first_skipped.setdefault(reason, number)
                 continue

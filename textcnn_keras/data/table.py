@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from itertools import chain, count, islice
 from typing import Any
 
-from textcnn_keras.data.names import TEXT_NAMES, is_bookkeeping, is_known, plain
+from textcnn_keras.data.names import TEXT_NAMES, is_bookkeeping, is_known, names_a_kind, plain
 from textcnn_keras.data.options import ReadOptions
 from textcnn_keras.data.source import HEAD_ROWS
 from textcnn_keras.errors import InputError
@@ -17,6 +17,7 @@ Row = Sequence[Any]
 MAX_TITLE_ROWS = 20
 NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|\.\d+)([eE][-+]?\d+)?")
 COLUMN_NAME = re.compile(r"[^\W\d][\w.()/#-]*( [\w.()/#-]+){0,2}")
+CODE_NAME = re.compile(r"[a-z]+_\w+|([vxc]|var|col|column|field) ?\d+", re.IGNORECASE)
 ROW_NAME = re.compile(r"[\w.-]*\d", re.ASCII)
 
 
@@ -32,6 +33,7 @@ class Table:
     title_rows: int = 0
     has_header: bool = True
     has_columns: bool = True  # not where the labels are names on disk
+    is_grid: bool = False  # a sheet or its like, to which people add units and totals
     types: Sequence[Any] = ()  # the Arrow type of each column, where the file states them
     notes: list[str] = field(default_factory=list)
 
@@ -95,20 +97,25 @@ class Layout:
             for at in full or top[:1]
         }
         # One familiar name may be a label that happens to be "topic". Two are a header.
-        named = [at for at in known if known[at] > 1] or [
+        named = [at for at in known if known[at] > 1 and not _is_keyword(grid, at)] or [
             at for at in likely if known[at] and not _is_data(grid, at)
         ]
         if named:
             at = max(named, key=known.__getitem__)
             header = _with_row_names(grid[at], grid[at + 1 :])
-            return cls(at + 1, header, len(header), by_name=True)
+            settled = options.header or known[at] > 1 or asked.intersection(map(plain, header))
+            in_doubt = not settled and _could_be_example(header, grid[at + 1 :])
+            return cls(at + 1, header, len(header), by_name=True, in_doubt=in_doubt)
         lone = grid[top[0]]
         if len(lone) == 1 and plain(lone[0]) in TEXT_NAMES | asked and top[0] + 1 in top:
             return cls(top[0] + 1, lone, 1, by_name=True)  # one column, with commas in its texts
         for at in likely:
             header = _with_row_names(grid[at], grid[at + 1 :])
             if header != grid[at] or _is_header(grid, at) or (options.header and at == first):
-                in_doubt = not (options.header or all(map(_could_name, filled(header))))
+                in_doubt = not options.header and (
+                    not all(map(_could_name, filled(header)))
+                    or _could_be_example(header, grid[at + 1 :])
+                )
                 return cls(at + 1, header, len(header), in_doubt=in_doubt)
         return cls(first if first in after_gap else 0, None, width)
 
@@ -123,7 +130,8 @@ class Layout:
         titles = sum(bool(filled(row)) for row in above) - bool(self.header)
         columns = unique_names(self.header or [""] * self.width)
         description += "" if self.header else ", no header"
-        return Table(name, description, columns, rows, self.start + 1, titles, bool(self.header))
+        first_row, has_header = self.start + 1, bool(self.header)
+        return Table(name, description, columns, rows, first_row, titles, has_header, is_grid=True)
 
 
 def unique_names(header: Sequence[str]) -> list[str]:
@@ -162,10 +170,48 @@ def _is_data(grid: list[list[str]], at: int) -> bool:
     )
 
 
+def _columns(header: list[str], below: list[list[str]]) -> list[tuple[str, list[str]]]:
+    """Each name, with the values under it."""
+    rows = [row for row in below if len(row) >= len(header)]
+    return [(name, filled(cells)) for name, *cells in zip(header, *rows, strict=False)]
+
+
+def _is_keyword(grid: list[list[str]], at: int) -> bool:
+    """Whether a row such as "feedback,comment" is a one-word text with its label."""
+    return set(map(plain, grid[at])) <= TEXT_NAMES and _is_data(grid, at)
+
+
+def _could_be_example(header: list[str], below: list[list[str]]) -> bool:
+    """Whether the row reads just as well as a short text with a rare label."""
+    columns = [(name, values) for name, values in _columns(header, below) if values]
+    if all(name.isdigit() for name, _ in columns) or (
+        len(columns) > 2 and any(map(is_bookkeeping, header))
+    ):
+        return False
+    longest = max((len("".join(values)) for _, values in columns), default=0)
+    has_labels = False
+    for name, values in columns:
+        if not name or sum(_look(value) == "figure" for value in values) > len(values) / 2:
+            return False
+        if len(set(values)) <= len(values) / 2 and len("".join(values)) < longest:
+            has_labels = True
+            if names_a_kind(name) or _look(name) not in map(_look, values):
+                return False
+        elif plain(name) in TEXT_NAMES or CODE_NAME.fullmatch(name):
+            return False
+    return has_labels
+
+
+def _look(cell: str) -> str:
+    """The labels of one file tend to be written alike, and unlike the name above them."""
+    if not any(map(str.isalpha, cell)):
+        return "figure"
+    return "capital" if cell[0].isupper() else "small" if cell[0].islower() else "caseless"
+
+
 def _is_header(grid: list[list[str]], at: int) -> bool:
     """Whether a row of unfamiliar words names the columns."""
-    row, below = grid[at], [row for row in grid[at + 1 :] if len(row) >= len(grid[at])]
-    names = filled(row)
+    names = filled(grid[at])
     if len(names) > 1 and names == [str(place) for place in range(len(names))]:
         return True  # pandas numbers the columns that have no name
     if _is_data(grid, at):
@@ -173,8 +219,7 @@ def _is_header(grid: list[list[str]], at: int) -> bool:
     name_like = all(map(COLUMN_NAME.fullmatch, names))
     short = all(len(name.encode()) <= 24 for name in names)
     # Only a column of numbers or of repeated values shows that the row does not belong.
-    for name, *cells in zip(row, *below, strict=False):
-        values = filled(cells)
+    for name, values in _columns(grid[at], grid[at + 1 :]):
         if not name or len(values) < 2:
             continue
         counts = Counter(values)
