@@ -19,16 +19,16 @@ class Answers:
         self.model, self.threshold = model, threshold
         self.top_k = min(top_k, len(model.classes_)) if top_k else 0
         self.classes = model.classes_.tolist()
+        self._repeated = 0 if model.multi_label else 2  # a single answer is also the top place
 
     def names(self) -> list[str]:
         """The names of the columns that `columns` gives."""
         ranks = range(1, self.top_k + 1)
         ranked = [name for rank in ranks for name in (f"label_{rank}", f"probability_{rank}")]
-        return ["label", "probability", *ranked[0 if self.model.multi_label else 2 :]]
+        return ["label", "probability", *ranked[self._repeated :]]
 
     def columns(self, probabilities: np.ndarray) -> list[list[Any]]:
-        ranked = self._ranked(probabilities)
-        return [*self._decided(probabilities), *ranked[0 if self.model.multi_label else 2 :]]
+        return [*self._decided(probabilities), *self._ranked(probabilities)[self._repeated :]]
 
     def text_lines(self, probabilities: np.ndarray) -> str:
         """Labels and probabilities, parted by tabs."""

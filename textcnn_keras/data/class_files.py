@@ -11,7 +11,7 @@ from textcnn_keras.data.formats import punctuation_of
 from textcnn_keras.data.names import is_label_name, plain
 from textcnn_keras.data.options import BY_NAME, ReadOptions
 from textcnn_keras.data.source import Source
-from textcnn_keras.data.table import NUMBER, Row, Table, filled
+from textcnn_keras.data.table import NUMBER, Row, Table, at_width, filled
 from textcnn_keras.errors import InputError
 
 SPLIT_NAMES = {"train", "training", "test", "testing", "dev", "val", "valid", "validation"}
@@ -154,7 +154,7 @@ def with_label(table: Table, label: str) -> Table:
     if not label:
         raise InputError(f"The name of {table.name} is not that of a class. Give a file for each.")
     width = len(table.columns)
-    rows = ([*[*row, *[""] * width][:width], label] if filled(row) else [] for row in table.rows)
+    rows = ([*at_width(row, width), label] if filled(row) else [] for row in table.rows)
     description = f"{table.description}, all labelled {label!r}"
     return replace(table, description=description, columns=[*table.columns, BY_NAME], rows=rows)
 

@@ -25,14 +25,13 @@ def open_table(source: Source, options: ReadOptions, labelled: bool) -> Table | 
     if not options.separator and records.is_fasttext(source):
         return records.read_fasttext(source)
     dialect = Dialect.find(source, options)
-    declared = options.separator or options.columns or options.header
-    is_table = declared or _is_table(dialect, labelled)
+    is_table = options.states_layout or _is_table(dialect, labelled)
     return read_delimited(dialect, options, labelled) if is_table else None
 
 
 def punctuation_of(source: Source, options: ReadOptions) -> Dialect | None:
     """How a text file would be cut, if it shows no surer sign of columns than marks of prose."""
-    if options.separator or options.columns or options.header or source.suffix in DELIMITED:
+    if options.states_layout or source.suffix in DELIMITED:
         return None
     if any(is_format(source) for is_format in MARKED_FORMATS):
         return None

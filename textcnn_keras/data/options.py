@@ -24,5 +24,10 @@ class ReadOptions:
         """Every column that was asked for."""
         return [*self.text_columns, *filter(None, [self.label_column, self.weight_column])]
 
+    @property
+    def states_layout(self) -> bool:
+        """Whether the user has said how the lines divide, so that it is not guessed."""
+        return bool(self.separator or self.columns or self.header)
+
 
 AUTOMATIC = ReadOptions()

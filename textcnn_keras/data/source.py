@@ -79,9 +79,8 @@ class Source:
     @cached_property
     def head(self) -> list[str]:
         """The first lines, from the first blocks alone so that long lines cost no more."""
-        return re.split(r"\r\n?|\n", "".join(islice(self.text(), 2)), maxsplit=HEAD_ROWS)[
-            :HEAD_ROWS
-        ]
+        start = "".join(islice(self.text(), 2))
+        return re.split(r"\r\n?|\n", start, maxsplit=HEAD_ROWS)[:HEAD_ROWS]
 
 
 def peek_input() -> bytes:

@@ -64,6 +64,11 @@ def filled(row: Row) -> list[str]:
     return [text for cell in row if (text := as_text(cell).strip())]
 
 
+def at_width(row: Row, width: int) -> Row:
+    """The row, cut or filled up with missing values."""
+    return row if len(row) == width else [*row, *[None] * width][:width]
+
+
 def usual_width(rows: Sequence[Row]) -> int:
     widths = Counter(len(row) for row in rows if filled(row))
     return max(widths, key=lambda width: (widths[width], width > 1), default=0)

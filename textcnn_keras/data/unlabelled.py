@@ -15,7 +15,7 @@ from textcnn_keras.data.options import AUTOMATIC, WHOLE_LINES, ReadOptions
 from textcnn_keras.data.rows import text_of
 from textcnn_keras.data.source import STANDARD_INPUT, Source, live_text, peek_input, split_lines
 from textcnn_keras.data.spool import in_chunks
-from textcnn_keras.data.table import Row, Table
+from textcnn_keras.data.table import Row, Table, at_width
 from textcnn_keras.limits import MAX_TEXT_CHARACTERS
 
 CHUNK_ROWS = 16_384  # bounds the [rows, classes] scores of a chunk
@@ -61,7 +61,7 @@ def open_unlabelled(path: str | Path, options: ReadOptions = AUTOMATIC) -> Unlab
 
 def _lines_are_coming(options: ReadOptions) -> bool:
     """Lines are answered as they come. A table is read whole, so it must show itself at once."""
-    if options.separator or options.columns or options.header:
+    if options.states_layout:
         return options.separator == WHOLE_LINES
     start = peek_input()
     first_line = start.partition(b"\n")[0].decode(options.encoding or "utf-8", "ignore")
@@ -91,7 +91,7 @@ def _row_chunks(table: Table, places: list[int]) -> Iterator[Chunk]:
     def texts() -> Iterator[str]:
         for number, row in enumerate(table.rows, table.first_row):
             if row or width == 1:  # an empty line is a record only in a table of one column
-                rows.append(row if len(row) == width else [*row, *[None] * width][:width])
+                rows.append(at_width(row, width))
                 yield text_of(rows[-1], places, table.name, number)
 
     for chunk in in_chunks(texts()):
