@@ -22,6 +22,7 @@ PAPER_SETS = ["mr", "sst1", "sst2", "subj", "trec", "cr", "mpqa"]
 OTHER_SETS = ["banking77", "thucnews_titles", "waimai_10k", "tweeteval_emotion", "sms_spam"]
 OTHER_SETS += ["imdb_sample", "tweets_arabic"]
 FEW_ROWS = 500
+THREAD_LIMITS = ["OPENBLAS_NUM_THREADS", "TF_NUM_INTRAOP_THREADS", "NUMBA_NUM_THREADS"]
 
 OURS = {
     "default": {},
@@ -130,7 +131,7 @@ def main(words: set[str]) -> None:
         if run not in finished()
     ]
     # One run to a core is faster than all cores to one run.
-    os.environ |= {"OPENBLAS_NUM_THREADS": "1", "TF_NUM_INTRAOP_THREADS": "1"}
+    os.environ |= dict.fromkeys(THREAD_LIMITS, "1")
     with get_context("spawn").Pool(maxtasksperchild=30) as pool:
         for result in pool.imap_unordered(measure, waiting):
             with path.open("a") as file:

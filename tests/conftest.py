@@ -1,10 +1,13 @@
+import json
 import random
 import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import settings
+from safetensors.numpy import save_file
 
 from textcnn_keras import TextClassifier
 
@@ -102,4 +105,44 @@ def fitted_multi_label():
 def model_folder(fitted, tmp_path_factory):
     folder = tmp_path_factory.mktemp("models") / "topics"
     fitted.save(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def encoder(tmp_path_factory):
+    """A one-layer BERT with random weights, which knows a few English words and no Chinese."""
+    folder, size, rng = tmp_path_factory.mktemp("encoder"), 48, np.random.default_rng(0)
+    words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "goal", "noodle", "##s", "laptop", "the", "unseen"]
+    special = {"type": "BertProcessing", "sep": ["[SEP]", 3], "cls": ["[CLS]", 2]}
+    pieces = {"type": "WordPiece", "unk_token": "[UNK]", "continuing_subword_prefix": "##"}
+    pieces |= {"max_input_chars_per_word": 99, "vocab": {word: i for i, word in enumerate(words)}}
+    tokenizer = {"pre_tokenizer": {"type": "BertPreTokenizer"}, "post_processor": special}
+    (folder / "tokenizer.json").write_text(
+        json.dumps(tokenizer | {"version": "1.0", "model": pieces})
+    )
+    config = dict.fromkeys(["hidden_size", "intermediate_size"], size) | {"model_type": "bert"}
+    config |= {"num_hidden_layers": 1, "num_attention_heads": 2, "max_position_embeddings": 512}
+    (folder / "config.json").write_text(json.dumps(config | {"vocab_size": len(words)}))
+
+    tables = {"word": len(words), "position": 512, "token_type": 2}
+    shapes = {f"embeddings.{name}_embeddings.weight": (rows, size) for name, rows in tables.items()}
+    layer = [
+        "attention.self.query",
+        "attention.self.key",
+        "attention.self.value",
+        "intermediate.dense",
+    ]
+    layer += [
+        f"{part}output.{kind}" for part in ("", "attention.") for kind in ("dense", "LayerNorm")
+    ]
+    for name in ["embeddings.LayerNorm", "pooler.dense", *(f"encoder.layer.0.{n}" for n in layer)]:
+        shapes[f"{name}.weight"] = (size,) if "Norm" in name else (size, size)
+        shapes[f"{name}.bias"] = (size,)
+    weights = {name: rng.normal(0, 0.3, shape).astype("float32") for name, shape in shapes.items()}
+    # To this encoder, "unseen" means "goal" and "noodle" means "laptop".
+    table = weights["embeddings.word_embeddings.weight"]
+    table[words.index("unseen")], table[words.index("noodle")] = table[
+        [words.index(word) for word in ("goal", "laptop")]
+    ]
+    save_file(weights, folder / "model.safetensors")
     return folder

@@ -1,5 +1,4 @@
 import gzip
-import json
 import os
 import pickle
 import socket
@@ -8,7 +7,6 @@ import numpy as np
 import pytest
 from conftest import QUICK, SHARED, needs_shared, run_python, topic_rows, write_rows
 from gensim.models import KeyedVectors
-from safetensors.numpy import save_file
 
 from textcnn_keras import InputError, TextClassifier, load, load_dataset
 from textcnn_keras.vectors.languages import ENGLISH_ENCODER, MULTILINGUAL_ENCODER, encoder_for
@@ -111,46 +109,6 @@ def test_the_encoder_goes_by_language_and_script():
     }
 
 
-@pytest.fixture(scope="module")
-def encoder(tmp_path_factory):
-    """A one-layer BERT with random weights, which knows a few English words and no Chinese."""
-    folder, size, rng = tmp_path_factory.mktemp("encoder"), 24, np.random.default_rng(0)
-    words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "goal", "noodle", "##s", "laptop", "the", "unseen"]
-    special = {"type": "BertProcessing", "sep": ["[SEP]", 3], "cls": ["[CLS]", 2]}
-    pieces = {"type": "WordPiece", "unk_token": "[UNK]", "continuing_subword_prefix": "##"}
-    pieces |= {"max_input_chars_per_word": 99, "vocab": {word: i for i, word in enumerate(words)}}
-    tokenizer = {"pre_tokenizer": {"type": "BertPreTokenizer"}, "post_processor": special}
-    (folder / "tokenizer.json").write_text(
-        json.dumps(tokenizer | {"version": "1.0", "model": pieces})
-    )
-    config = dict.fromkeys(["hidden_size", "intermediate_size"], size) | {"model_type": "bert"}
-    config |= {"num_hidden_layers": 1, "num_attention_heads": 2, "max_position_embeddings": 512}
-    (folder / "config.json").write_text(json.dumps(config | {"vocab_size": len(words)}))
-
-    tables = {"word": len(words), "position": 512, "token_type": 2}
-    shapes = {f"embeddings.{name}_embeddings.weight": (rows, size) for name, rows in tables.items()}
-    layer = [
-        "attention.self.query",
-        "attention.self.key",
-        "attention.self.value",
-        "intermediate.dense",
-    ]
-    layer += [
-        f"{part}output.{kind}" for part in ("", "attention.") for kind in ("dense", "LayerNorm")
-    ]
-    for name in ["embeddings.LayerNorm", "pooler.dense", *(f"encoder.layer.0.{n}" for n in layer)]:
-        shapes[f"{name}.weight"] = (size,) if "Norm" in name else (size, size)
-        shapes[f"{name}.bias"] = (size,)
-    weights = {name: rng.normal(0, 0.3, shape).astype("float32") for name, shape in shapes.items()}
-    # To this encoder, "unseen" means "goal" and "noodle" means "laptop".
-    table = weights["embeddings.word_embeddings.weight"]
-    table[words.index("unseen")], table[words.index("noodle")] = table[
-        [words.index(word) for word in ("goal", "laptop")]
-    ]
-    save_file(weights, folder / "model.safetensors")
-    return folder
-
-
 @pytest.fixture(autouse=True)
 def cache(tmp_path, monkeypatch):
     monkeypatch.setenv("TEXTCNN_CACHE", str(tmp_path / "cache"))
@@ -164,13 +122,6 @@ def test_an_encoder_is_distilled_once_and_covers_what_it_lacks(encoder, capsys):
     np.testing.assert_array_equal(first.predict_proba(TEXTS), again.predict_proba(TEXTS))
     assert first.tokenize(["noodles unseen 足球"]) == [["noodle", "##s", "unseen", "足球"]]
     assert not any("[UNK]" in tokens for tokens in first.tokenize(TEXTS))
-
-
-def test_the_teacher_passes_on_synonyms_that_only_it_knows(encoder, monkeypatch):
-    monkeypatch.setattr("textcnn_keras.training.teacher.encoder_for", lambda texts: str(encoder))
-    rows = ["goal", "the goal", "laptop", "the laptop"] * 5, ["sport", "sport", "tech", "tech"] * 5
-    clf = TextClassifier(**QUICK, preset="best").fit(*rows, unlabelled=["unseen", "noodle"] * 20)
-    assert clf.predict(["unseen", "noodle", "goal", "laptop"]).tolist() == ["sport", "tech"] * 2
 
 
 def test_with_no_network_it_fails_and_names_the_ways_out(tmp_path):

@@ -1,9 +1,11 @@
 """Imports Keras and TensorFlow without their start-up noise. Import them from here."""
 
+import io
 import logging
 import os
+import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
 
 
 @contextmanager
@@ -19,6 +21,23 @@ def silenced() -> Iterator[None]:
         os.close(original)
 
 
+@contextmanager
+def quiet_converter() -> Iterator[None]:
+    """The converters chatter through every channel there is."""
+    level, nowhere = logging.root.manager.disable, io.StringIO()
+    logging.disable()
+    try:
+        with (
+            silenced(),
+            redirect_stdout(nowhere),
+            redirect_stderr(nowhere),
+            warnings.catch_warnings(action="ignore"),
+        ):
+            yield
+    finally:
+        logging.disable(level)
+
+
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 with silenced():
     import keras
@@ -28,4 +47,4 @@ with silenced():
 tf.get_logger().setLevel(logging.ERROR)
 logging.getLogger("absl").setLevel(logging.ERROR)
 
-__all__ = ["keras", "silenced", "tf"]
+__all__ = ["keras", "quiet_converter", "silenced", "tf"]

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from textcnn_keras.backend import keras, tf
-from textcnn_keras.export.token_graph import quiet_converter, traced, write_companions
+from textcnn_keras.backend import keras, quiet_converter, tf
+from textcnn_keras.export.token_graph import traced, write_companions
 from textcnn_keras.models import build_graph
 from textcnn_keras.trained import Trained
 

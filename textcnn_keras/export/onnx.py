@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from textcnn_keras.backend import keras
+from textcnn_keras.backend import keras, quiet_converter
 from textcnn_keras.errors import import_extra
-from textcnn_keras.export.token_graph import TOKEN_IDS, quiet_converter, traced, write_companions
+from textcnn_keras.export.token_graph import TOKEN_IDS, traced, write_companions
 from textcnn_keras.models import build_graph
 from textcnn_keras.trained import Trained
 

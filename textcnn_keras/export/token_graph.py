@@ -1,16 +1,11 @@
 """What ONNX and LiteRT share. Neither has an op that cuts a string into characters, so their
 graphs take token ids, and the tokenizer's data goes beside them."""
 
-import io
 import json
-import logging
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from pathlib import Path
 from typing import Any
 
-from textcnn_keras.backend import keras, silenced, tf
+from textcnn_keras.backend import keras, tf
 from textcnn_keras.trained import Trained
 
 TOKEN_IDS = tf.TensorSpec([None, None], tf.int32, name="token_ids")
@@ -32,20 +27,3 @@ def write_companions(trained: Trained, folder: Path) -> None:
         text = json.dumps(content, ensure_ascii=False, separators=(",", ":"))
         # The table folds lone surrogates, which JSON can hold only as escapes.
         (folder / f"{name}.json").write_bytes(text.encode(errors="backslashreplace"))
-
-
-@contextmanager
-def quiet_converter() -> Iterator[None]:
-    """The converters chatter through every channel there is."""
-    level, nowhere = logging.root.manager.disable, io.StringIO()
-    logging.disable()
-    try:
-        with (
-            silenced(),
-            redirect_stdout(nowhere),
-            redirect_stderr(nowhere),
-            warnings.catch_warnings(action="ignore"),
-        ):
-            yield
-    finally:
-        logging.disable(level)

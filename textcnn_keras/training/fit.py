@@ -18,9 +18,9 @@ from textcnn_keras.training import calibration
 from textcnn_keras.training.checks import class_weights
 from textcnn_keras.training.distribution import is_chief, strategy
 from textcnn_keras.training.outcome import Outcome
-from textcnn_keras.training.stages import Run
+from textcnn_keras.training.stages import Run, Stage
 from textcnn_keras.training.start import extended_model, new_model
-from textcnn_keras.training.teacher import MAX_UNLABELLED, make_lessons
+from textcnn_keras.training.teacher import MAX_UNLABELLED, make_lessons, rows_to_study
 
 MIN_REFIT_SHARE = 0.03  # fewer held-out rows than this would not repay the time
 
@@ -64,21 +64,63 @@ def train(
 
     run = Run(model, progress, checkpoints)
     stage = run.stage("Training", model.settings, rows, dev, callbacks=callbacks)
-    lessons = None
     if settings.preset == "best":
-        lessons = make_lessons(predictor_for(run.model), rows, dev, unlabelled, progress)
-        # Soft labels on so many texts leave little to overfit.
-        taught = replace(model.settings, adversarial=0.0, dropout=min(settings.dropout, 0.1))
-        stage = run.stage("Learning from the teacher", taught, rows, dev, lessons, callbacks)
+        stage = _teach(run, stage, rows, dev, unlabelled, callbacks)
     probabilities, temperature, thresholds = _calibrate(stage.dev_probabilities, dev, model)
     if refit:
         shorter = replace(stage.settings, epochs=math.ceil(len(stage.history["loss"]) / 2))
-        run.stage("Refitting on all rows", shorter, examples, dev.take(np.arange(0)), lessons)
+        run.stage("Refitting on all rows", shorter, examples, _no_rows(dev))
 
     trained = replace(run.model, temperature=temperature, thresholds=thresholds)
     trained.weights["head"][1] /= np.float32(temperature)  # the graph scales only the features
     parts = rows, examples if refit else rows, dev
     return Outcome(trained, stage.history, stage.best_epoch, *parts, probabilities, run.files)
+
+
+def _teach(
+    run: Run,
+    untaught: Stage,
+    rows: Examples,
+    dev: Examples,
+    unlabelled: Sequence[str],
+    callbacks: Sequence[Any],
+) -> Stage:
+    """Go on training with a teacher's lessons, and undo that if the dev rows fare worse."""
+    before = run.model
+    settings = before.settings
+    studied = rows_to_study(rows, dev, before.tokenizer, settings.seed)
+    lessons = make_lessons(predictor_for(before), studied, dev, unlabelled, run.progress)
+
+    # Soft labels on so many texts leave little to overfit.
+    settings = replace(settings, dropout=min(settings.dropout, 0.1))
+    learning = replace(settings, epochs=3, adversarial=0.0)
+    run.stage("Learning from the teacher", learning, rows, _no_rows(dev), lessons)
+    # Snippets differ from real texts, in their length and in their shares of the classes.
+    settling = replace(
+        settings,
+        epochs=2,
+        learning_rate=0.4 * settings.learning_rate,
+        adversarial=0.8 * settings.adversarial,
+    )
+    taught = run.stage("Settling on real rows", settling, studied, dev, callbacks=callbacks)
+
+    if len(dev) and np.less(_scores(untaught, dev, before), _scores(taught, dev, before)).all():
+        run.progress.note("The dev rows fared better without the teacher, so that model is kept.")
+        run.model = before
+        return untaught
+    return taught
+
+
+def _scores(stage: Stage, dev: Examples, model: Trained) -> np.ndarray:
+    """The dev rows' error rate and their calibrated loss."""
+    probabilities = _calibrate(stage.dev_probabilities, dev, model)[0]
+    targets, weights = dev.targets(np.arange(len(dev)))
+    wrong = 1 - targets[np.arange(len(dev)), probabilities.argmax(axis=1)]
+    return [wrong, calibration.cross_entropy(probabilities, targets, model.multi_label)] @ weights
+
+
+def _no_rows(rows: Examples) -> Examples:
+    return rows.take(np.arange(0))
 
 
 def _calibrate(

@@ -1,4 +1,4 @@
-"""One call of `model.fit`. A run has up to three: training, the teacher's, and the refit."""
+"""One call of `model.fit`. A run has up to four: training, two with a teacher, and the refit."""
 
 import random
 from collections.abc import Callable, Iterable, Sequence
@@ -34,8 +34,9 @@ class Run:
     """`model` is as the last stage left it, and `files` are the checkpoints written."""
 
     def __init__(self, model: Trained, progress: Progress, checkpoints: Path | None) -> None:
-        self.model, self._progress, self._checkpoints = model, progress, checkpoints
+        self.model, self.progress, self._checkpoints = model, progress, checkpoints
         self.files: list[Path] = []
+        self._told_of_cuts = False
 
     def stage(
         self,
@@ -49,8 +50,9 @@ class Run:
         tokenizer = self.model.tokenizer
         texts, targets_of = _with_lessons(rows, lessons) if lessons else (rows.texts, rows.targets)
         corpus = Corpus(texts, targets_of, tokenizer, settings.max_tokens)
-        if corpus.cut_texts:
-            self._progress.note(
+        if corpus.cut_texts and not self._told_of_cuts:
+            self._told_of_cuts = True
+            self.progress.note(
                 f"{corpus.cut_texts:,} texts are cut at max_tokens={settings.max_tokens} "
                 "for training. Prediction reads whole texts."
             )
@@ -69,8 +71,8 @@ class Run:
             ours.append(checkpoint)
             self.files.append(checkpoint.path)
             if best.finished:
-                self._progress.note(f"{title}: resuming after epoch {best.finished}.")
-        shown = ProgressBar(self._progress, title, steps, best.finished)
+                self.progress.note(f"{title}: resuming after epoch {best.finished}.")
+        shown = ProgressBar(self.progress, title, steps, best.finished)
         with shown.bar:
             Trainer(graph, steps, settings).fit(
                 tf.data.Dataset.range(steps.per_epoch),  # `steps` shuffles and builds the batches
@@ -81,7 +83,7 @@ class Run:
                 verbose=0,
             )
         if best.stalled:
-            self._progress.note(f"The dev score has stalled, so epoch {best.best} is kept.")
+            self.progress.note(f"The dev score has stalled, so epoch {best.best} is kept.")
         self.model = replace(self.model, weights=weights_of(graph))
         steps.read_graph()
         return Stage(settings, best.figures(), best.best, steps.dev_probabilities())

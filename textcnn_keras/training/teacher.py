@@ -1,8 +1,8 @@
-"""The `best` preset: a sentence encoder teaches the CNN.
+"""The `best` preset's teacher.
 
-An encoder reads better than the CNN, and a thousand times more slowly. Here it is fitted to the
-labels and blended with the CNN as trained so far. The two then label made-up snippets and any
-unlabelled texts, and the CNN goes on training with those.
+A sentence encoder reads better than the CNN, and a thousand times more slowly. Here it is fitted to
+the labels and blended with the CNN as trained so far. The two then label made-up snippets and any
+unlabelled texts, for the CNN to learn from.
 """
 
 from collections.abc import Sequence
@@ -13,23 +13,28 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, logit, softmax
 from sklearn.kernel_ridge import KernelRidge
+from sklearn.preprocessing import StandardScaler
 
 from textcnn_keras.data.examples import Examples
 from textcnn_keras.inference.predictor import Predictor
 from textcnn_keras.progress import Progress
 from textcnn_keras.text.tokenizer import Tokenizer
 from textcnn_keras.training.calibration import cross_entropy
-from textcnn_keras.vectors.encoder import MAX_TOKENS, Encoder
+from textcnn_keras.training.snippets import Snippets
+from textcnn_keras.vectors.encoder import Encoder
 from textcnn_keras.vectors.languages import encoder_for
 from textcnn_keras.vectors.sources import names_encoder
+from textcnn_keras.vectors.text_reader import MAX_TOKENS, TextReader
 
 # These bound the encoder's time, whatever the size of the corpus.
 MAX_STUDIED_ROWS, MAX_DEV_ROWS, MAX_READ_TOKENS = 10_000, 2_000, 400_000
-MAX_UNLABELLED, MAX_SNIPPETS = 100_000, 50_000
+MAX_UNLABELLED, MAX_SNIPPET_WORDS = 100_000, 2_700_000
+MAX_PROBABILITIES = 30_000_000  # and this the lessons' memory, whatever the number of classes
 
-SNIPPETS_PER_ROW, SNIPPET_TOKENS = 10, 10
-SWAPPED_SHARE = 0.2
+SNIPPET_WORDS_PER_WORD = 40
+READ_CHARACTERS, CHUNK = 10 * MAX_TOKENS, 4000
 USUAL_BLEND = np.array([3.5, 0.3, 0.0])  # the encoder's weight, the CNN's, and an offset
+SOFTENING = 1.5  # a teacher's doubts teach too
 
 
 class Lessons(NamedTuple):
@@ -37,76 +42,94 @@ class Lessons(NamedTuple):
     probabilities: np.ndarray
 
 
-def make_lessons(
-    student: Predictor, rows: Examples, dev: Examples, unlabelled: Sequence[str], progress: Progress
-) -> Lessons:
-    settings, rng = student.trained.settings, np.random.default_rng(student.trained.settings.seed)
-    named = names_encoder(settings.vectors) and not Path(settings.vectors).is_file()
-    encoder = Encoder(settings.vectors if named else encoder_for(rows.texts), progress)
-    studied = _within_budget(rows, MAX_STUDIED_ROWS, student.tokenizer, rng)
-    dev = _within_budget(dev, MAX_DEV_ROWS, student.tokenizer, rng)
-    texts = [*unlabelled, *_snippets([*studied.texts, *unlabelled], student.tokenizer, rng)]
-    judged = [*dev.texts, *texts]
-
-    vectors = encoder.embed_texts([*studied.texts, *judged], "The teacher is reading")
-    known, unknown = np.split(vectors, [len(studied)])
-    ridge = KernelRidge(alpha=0.3, kernel="rbf", gamma=1 / (known.var(axis=0).sum() + 1e-12))
-    ridge.fit(known, *studied.targets(np.arange(len(studied))))
-    scores = np.concatenate(
-        [ridge.predict(part) for part in np.array_split(unknown, 1 + len(unknown) // 2000)]
-    )
-
-    own = student.predict_proba(judged).clip(1e-9, 1 - 1e-7)
-    own_logits = logit(own) if student.multi_label else np.log(own)
-    opinions = np.stack([scores - 0.5, own_logits, np.ones_like(own)], axis=-1)
-    blend = _best_blend(opinions[: len(dev)], dev)
-    return Lessons(texts, _blended(opinions[len(dev) :], blend, student.multi_label))
-
-
-def _within_budget(
-    rows: Examples, most: int, tokenizer: Tokenizer, rng: np.random.Generator
-) -> Examples:
-    """As many rows as the encoder has time for, with a preference for the longer ones."""
-    rows = rows.take(rng.permutation(len(rows))[: 20 * most])
-    lengths = np.array([len(tokenizer.encode([text[:4000]]).ids) for text in rows.texts], int)
-    lengths = lengths.clip(1, MAX_TOKENS)
-    order = np.argsort(rng.exponential(1 / lengths))[:most]
+def rows_to_study(rows: Examples, dev: Examples, tokenizer: Tokenizer, seed: int) -> Examples:
+    """As many rows as the encoder has time for, with lengths like those of the dev rows."""
+    rng = np.random.default_rng(seed)
+    rows = rows.take(rng.permutation(len(rows))[: 20 * MAX_STUDIED_ROWS])
+    lengths = _lengths(rows.texts, tokenizer)
+    octaves, wanted = (np.log2(n).astype(int) for n in (lengths, _lengths(dev.texts, tokenizer)))
+    chances = (1 + np.bincount(wanted, minlength=9))[octaves] / np.bincount(octaves)[octaves]
+    order = np.argsort(rng.exponential(1 / chances))[:MAX_STUDIED_ROWS]
     return rows.take(order[lengths[order].cumsum() <= MAX_READ_TOKENS])
 
 
-def _snippets(texts: list[str], tokenizer: Tokenizer, rng: np.random.Generator) -> list[str]:
-    """Short stretches of the texts: half joined in pairs, and half with some tokens swapped.
+def make_lessons(
+    student: Predictor,
+    studied: Examples,
+    dev: Examples,
+    unlabelled: Sequence[str],
+    progress: Progress,
+) -> Lessons:
+    settings = student.trained.settings
+    sources = [text[:READ_CHARACTERS] for text in (*studied.texts, *unlabelled[:MAX_STUDIED_ROWS])]
+    snippets = Snippets(sources, student.tokenizer, settings.seed)
+    made_up = snippets.make(min(SNIPPET_WORDS_PER_WORD * snippets.words, MAX_SNIPPET_WORDS))
+    rng = np.random.default_rng(settings.seed)
+    kept = rng.permutation(len(made_up))[: MAX_PROBABILITIES // len(student.classes_)]
+    texts = [*unlabelled, *(made_up[row] for row in kept)]
 
-    Swapped-in words from the whole vocabulary teach the CNN words that no training text has.
-    """
-    words = [entry for entry in tokenizer.vocabulary if entry.isalpha() and len(entry) > 1] or [""]
-
-    def stretch() -> list[str]:
-        text = texts[rng.integers(len(texts))][:4000]
-        starts = [*tokenizer.encode_with_spans(text)[1][:, 0], len(text)]
-        size = min(int(rng.integers(1, SNIPPET_TOKENS + 1)), len(starts) - 1)
-        first = rng.integers(len(starts) - size)
-        return [text[starts[i] : starts[i + 1]] for i in range(first, first + size)]
-
-    def swapped(token: str) -> str:
-        return f" {words[rng.integers(len(words))]} " if rng.random() < SWAPPED_SHARE else token
-
-    count = min(SNIPPETS_PER_ROW * len(texts), MAX_SNIPPETS) // 2
-    pairs = ["".join([*stretch(), " ", *stretch()]) for _ in range(count)]
-    return pairs + ["".join(map(swapped, stretch())) for _ in range(count)]
+    named = names_encoder(settings.vectors) and not Path(settings.vectors).is_file()
+    encoder = Encoder(settings.vectors if named else encoder_for(studied.texts), progress)
+    probabilities = np.empty((len(texts), len(student.classes_)), np.float32)
+    with progress.bar("The teacher is reading", len(studied) + len(texts)) as bar:
+        teacher = Teacher(TextReader(encoder), student, studied)
+        teacher.fit_blend(dev.take(rng.permutation(len(dev))[:MAX_DEV_ROWS]))
+        bar.update(len(studied))
+        for start in range(0, len(texts), CHUNK):
+            chunk = texts[start : start + CHUNK]
+            probabilities[start : start + CHUNK] = teacher.label(chunk)
+            bar.update(len(chunk))
+    return Lessons(texts, probabilities)
 
 
-def _blended(opinions: np.ndarray, blend: np.ndarray, multi_label: bool) -> np.ndarray:
-    logits = opinions @ blend.astype(np.float32)
-    return (expit(logits) if multi_label else softmax(logits, axis=1)).astype(np.float32)
+class Teacher:
+    """Kernel ridge regression on the encoder's reading, blended with the student's own logits."""
+
+    def __init__(self, reader: TextReader, student: Predictor, studied: Examples) -> None:
+        self._reader, self._student, self._blend = reader, student, USUAL_BLEND
+        self._scaler = StandardScaler()
+        self._known = self._scaler.fit_transform(reader.read(studied.texts))
+        targets, weights = studied.targets(np.arange(len(studied)))
+        self._shares = targets.mean(axis=0)
+        self._ridge = KernelRidge(alpha=0.3, kernel="precomputed")
+        self._ridge.fit(self._likeness(self._known), targets - self._shares, weights)
+
+    def fit_blend(self, dev: Examples) -> None:
+        """Find the blend that suits the dev rows, held near the usual one where they are few."""
+        if not len(dev):
+            return
+        opinions, targets = self._opinions(dev.texts), dev.labels.indicators()
+
+        def loss(blend: np.ndarray) -> float:
+            losses = cross_entropy(self._blended(opinions, blend), targets, dev.labels.multi_label)
+            return losses.sum() + np.square(blend - USUAL_BLEND).sum()
+
+        self._blend = minimize(loss, USUAL_BLEND, method="Nelder-Mead").x
+
+    def label(self, texts: Sequence[str]) -> np.ndarray:
+        return self._blended(self._opinions(texts), self._blend / SOFTENING)
+
+    def _opinions(self, texts: Sequence[str]) -> np.ndarray:
+        """[texts, classes, 3], in the order of USUAL_BLEND."""
+        features = self._scaler.transform(self._reader.read(texts))
+        scores = self._ridge.predict(self._likeness(features)) + self._shares
+        own = self._student.predict_proba(texts).clip(1e-9, 1 - 1e-7)
+        own_logits = logit(own) if self._student.multi_label else np.log(own)
+        return np.stack([scores - 0.5, own_logits, np.ones_like(own)], axis=-1)
+
+    def _blended(self, opinions: np.ndarray, blend: np.ndarray) -> np.ndarray:
+        logits = opinions @ blend
+        return expit(logits) if self._student.multi_label else softmax(logits, axis=1)
+
+    def _likeness(self, features: np.ndarray) -> np.ndarray:
+        """A Gaussian kernel with the studied rows. scikit-learn's would work in float64."""
+        kernel = features @ self._known.T
+        kernel -= np.square(features).sum(axis=1, keepdims=True) / 2
+        kernel -= np.square(self._known).sum(axis=1) / 2
+        kernel /= features.shape[1]
+        return np.exp(kernel, out=kernel)
 
 
-def _best_blend(opinions: np.ndarray, dev: Examples) -> np.ndarray:
-    """The blend that suits the dev rows, held near the usual one where they are few."""
-    targets, multi_label = dev.labels.indicators(), dev.labels.multi_label
-
-    def loss(blend: np.ndarray) -> float:
-        losses = cross_entropy(_blended(opinions, blend, multi_label), targets, multi_label)
-        return losses.sum() + np.square(blend - USUAL_BLEND).sum()
-
-    return minimize(loss, USUAL_BLEND, method="Nelder-Mead").x
+def _lengths(texts: Sequence[str], tokenizer: Tokenizer) -> np.ndarray:
+    lengths = [len(tokenizer.encode([text[:READ_CHARACTERS]]).ids) for text in texts]
+    return np.array(lengths, int).clip(1, MAX_TOKENS)

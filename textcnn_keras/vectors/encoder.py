@@ -15,7 +15,6 @@ from textcnn_keras.text.tokenizer import like_lengths
 
 FILES = ["config.json", "tokenizer.json", "model.safetensors"]
 BATCH_TOKENS = 1536
-MAX_TOKENS = 256
 
 
 class Encoder:
@@ -50,31 +49,31 @@ class Encoder:
 
     def embed_pieces(self, ids: Sequence[int], description: str) -> np.ndarray:
         """[entries, 2, dim]: each entry read as if it were a whole text, and its input vector."""
-        first, last = self._tokenizer.encode("").ids
-        outputs = self._embed([[first, piece, last] for piece in ids], description)
-        inputs = self._backbone.token_embedding.embeddings.numpy()[list(ids)]
-        return np.stack([outputs, _unit_length(inputs)], axis=1)
+        from textcnn_keras.backend import tf
 
-    def embed_texts(self, texts: Sequence[str], description: str) -> np.ndarray:
-        clean = [text[: 10 * MAX_TOKENS].encode(errors="replace").decode() for text in texts]
-        encoded = [list(encoding.ids) for encoding in self._tokenizer.encode_batch(clean)]
-        return self._embed([[*ids[:-1][: MAX_TOKENS - 1], ids[-1]] for ids in encoded], description)
+        @tf.function(input_signature=[tf.TensorSpec((None, 3), tf.int32)], autograph=False)
+        def read(texts: Any) -> Any:
+            outputs = self.backbone(self.inputs(texts))
+            last_layer = outputs["sequence_output"] if isinstance(outputs, dict) else outputs
+            return tf.reduce_sum(last_layer, axis=1)
 
-    def _embed(self, texts: list[list[int]], description: str) -> np.ndarray:
-        """The mean of the last layer over each text's tokens, at unit length."""
-        vectors = np.empty((len(texts), self._backbone.hidden_dim), np.float32)
-        lengths = np.array([len(ids) for ids in texts])
-        with self._progress.bar(description, int(lengths.sum())) as bar:
-            for rows in like_lengths(lengths, BATCH_TOKENS):
-                present = np.arange(lengths[rows[0]]) < lengths[rows, None]
-                ids = np.zeros(present.shape, np.int32)
-                ids[present] = np.concatenate([texts[row] for row in rows])
-                vectors[rows] = np.einsum("btd,bt->bd", self._last_layer(ids, present), present)
-                bar.update(int(present.sum()))
-        return _unit_length(vectors)
+        first, last = self.tokenizer.encode("").ids
+        texts = np.array([[first, piece, last] for piece in ids], np.int32)
+        outputs = np.empty((len(ids), self.backbone.hidden_dim), np.float32)
+        with self._progress.bar(description, len(ids)) as bar:
+            for rows in like_lengths(np.full(len(ids), 3), BATCH_TOKENS):
+                outputs[rows] = read(texts[rows])
+                bar.update(len(rows))
+        inputs = self.backbone.token_embedding.embeddings.numpy()[list(ids)]
+        return np.stack([_unit_length(outputs), _unit_length(inputs)], axis=1)
+
+    def inputs(self, ids: Any) -> dict[str, Any]:
+        """What the backbone takes for a batch of ids, with nothing masked."""
+        inputs = {"token_ids": ids, "padding_mask": ids >= 0, "segment_ids": 0 * ids}
+        return {name: inputs[name] for name in self.backbone.input}
 
     @cached_property
-    def _tokenizer(self) -> Any:
+    def tokenizer(self) -> Any:
         from tokenizers import Tokenizer
 
         tokenizer = Tokenizer.from_file(str(self.folder / "tokenizer.json"))
@@ -82,7 +81,7 @@ class Encoder:
         return tokenizer.compile()
 
     @cached_property
-    def _backbone(self) -> Any:
+    def backbone(self) -> Any:
         from textcnn_keras.backend import silenced
 
         folder = str(self.folder)
@@ -92,18 +91,6 @@ class Encoder:
             return Backbone.from_preset(folder)
         except (ValueError, KeyError) as error:
             raise InputError(f"keras-hub cannot run the encoder {self.name}: {error}") from error
-
-    @cached_property
-    def _last_layer(self) -> Any:
-        from textcnn_keras.backend import tf
-
-        def call(ids: Any, present: Any) -> Any:
-            inputs = {"token_ids": ids, "padding_mask": present, "segment_ids": 0 * ids}
-            outputs = self._backbone({name: inputs[name] for name in self._backbone.input})
-            return outputs["sequence_output"] if isinstance(outputs, dict) else outputs
-
-        specs = [tf.TensorSpec((None, None), dtype) for dtype in (tf.int32, tf.bool)]
-        return tf.function(call, input_signature=specs)
 
 
 def _unit_length(vectors: np.ndarray) -> np.ndarray:

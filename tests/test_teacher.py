@@ -1,0 +1,85 @@
+"""The `best` preset, with a tiny encoder as its teacher."""
+
+import numpy as np
+import pytest
+from conftest import AWKWARD_TEXTS, QUICK, topic_rows
+from hypothesis import given
+from hypothesis import strategies as st
+
+from textcnn_keras import TextClassifier
+from textcnn_keras.data.examples import Examples
+from textcnn_keras.progress import Progress
+from textcnn_keras.training import teacher
+from textcnn_keras.training.snippets import Snippets
+from textcnn_keras.vectors.encoder import Encoder
+from textcnn_keras.vectors.text_reader import TextReader
+
+TEXTS = ["goal", "the goal", "laptop", "the laptop"] * 5
+LABELS = ["sport", "sport", "tech", "tech"] * 5
+BEST = QUICK | {"preset": "best"}
+
+
+@pytest.fixture(autouse=True)
+def tiny_teacher(encoder, monkeypatch):
+    monkeypatch.setattr(teacher, "encoder_for", lambda texts: str(encoder))
+
+
+@pytest.fixture(scope="module")
+def tokenizer(fitted):
+    return fitted.trained_.tokenizer
+
+
+def test_the_teacher_passes_on_synonyms_that_only_it_knows():
+    clf = TextClassifier(**BEST).fit(TEXTS, LABELS, unlabelled=["unseen", "noodle"] * 20)
+    assert clf.predict(["unseen", "noodle", "goal", "laptop"]).tolist() == ["sport", "tech"] * 2
+
+
+def test_it_teaches_several_labels_for_a_text_with_no_dev_rows():
+    labels = [
+        [label, "long"] if " " in text else [label]
+        for text, label in zip(TEXTS, LABELS, strict=True)
+    ]
+    clf = TextClassifier(**BEST, dev_fraction=0).fit(TEXTS * 3, labels * 3)
+    assert list(map(sorted, clf.predict(TEXTS[:4]))) == list(map(sorted, labels[:4]))
+
+
+def test_lessons_that_harm_the_dev_rows_are_undone(monkeypatch, capsys):
+    texts, labels = topic_rows(120)
+    wrong = np.roll(Examples.of(texts, labels).labels.indicators(), 1, axis=1)
+    lessons = teacher.Lessons(texts * 20, np.tile(wrong, (20, 1)))
+    monkeypatch.setattr("textcnn_keras.training.fit.make_lessons", lambda *given: lessons)
+    taught = TextClassifier(**BEST | {"verbose": True}).fit(texts, labels)
+    assert "better without the teacher" in capsys.readouterr().err
+    untaught = TextClassifier(**QUICK).fit(texts, labels)
+    np.testing.assert_array_equal(taught.predict_proba(texts), untaught.predict_proba(texts))
+
+
+def test_the_8_bit_reader_agrees_with_the_keras_encoder(encoder):
+    encoder = Encoder(str(encoder), Progress(False))
+    texts = ["the goal", "", "noodles the laptop unseen goal", "足球"]  # padded to one length
+    for text, features in zip(texts, TextReader(encoder).read(texts), strict=True):
+        ids = np.array([list(encoder.tokenizer.encode(text).ids)])
+        expected = np.mean(encoder.backbone(encoder.inputs(ids))["sequence_output"][0], axis=0)
+        np.testing.assert_allclose(features, np.tile(expected, 2), atol=0.03)
+
+
+def test_the_teacher_studies_rows_as_long_as_the_dev_rows(tokenizer, monkeypatch):
+    monkeypatch.setattr(teacher, "MAX_STUDIED_ROWS", 50)
+    sentence = "we saw the goal today and it was really a goal"
+    rows = Examples.of(["goal"] * 900 + [sentence] * 100, ["sport"] * 1000)
+    studied = teacher.rows_to_study(rows, rows.take(np.arange(900, 1000)), tokenizer, seed=0)
+    assert len(studied) == 50 and list(studied.texts).count(sentence) > 45
+
+
+@given(st.lists(st.text() | st.sampled_from(AWKWARD_TEXTS), min_size=1, max_size=5))
+def test_snippets_are_distinct_and_seeded(tokenizer, texts):
+    made = Snippets(texts, tokenizer, seed=0).make(300)
+    assert all(made) and len(set(made)) == len(made) <= 100
+    assert made == Snippets(texts, tokenizer, seed=0).make(300)
+
+
+def test_snippets_neither_cut_words_nor_run_them_together(tokenizer):
+    texts = ["laptops saw noodlegoal", "we won the matches today"]
+    made = {word for text in Snippets(texts, tokenizer, 0).make(3000) for word in text.split()}
+    own = set(" ".join(texts).split())
+    assert own < made <= own | set(tokenizer.vocabulary)
