@@ -73,6 +73,7 @@ SAME_DATA = {
     "no header, label first": table([row[::-1] for row in ROWS], None),
     "unfamiliar header": table(header=("v2", "v1")),
     "header in capitals": table(header=("Remark", "Verdict")),
+    "header with a title": table(header=("title", "genre")),
     "header with a kind": table(header=("mail", "type")),
     "numbered header": table(header=(0, 1)),
     "header case": table(header=("Text ", " LABEL")),
@@ -287,6 +288,17 @@ def test_a_short_first_row_is_not_lost_as_a_header(read, first, step):
     assert pairs(read(content, header=False)) == [first, *ROWS]
     again = [first, *ROWS, ("The same once more", first[1])]
     assert pairs(read(table([row[::step] for row in again], None))) == again
+
+
+@pytest.mark.parametrize("header", [("complaint", "product"), ("ticket", "team")])
+def test_unfamiliar_names_are_a_header_above_enough_rows_unlike_them(read, header):
+    long_texts = [(f"the parcel came late on day {day}", "ab"[day % 2]) for day in range(20)]
+    no_rare_label = [*long_texts, ("late", "a")]
+    no_short_text = [*long_texts, ("the parcel never came at all", "c")]
+    for rows in no_rare_label, no_short_text:
+        assert pairs(read(table(rows, header))) == rows
+    with pytest.raises(InputError, match="--header or --no-header"):
+        read(table([*long_texts, ("late", "c")], header))
 
 
 def test_a_row_of_familiar_words_is_not_a_header(read):

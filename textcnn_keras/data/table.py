@@ -8,13 +8,21 @@ from dataclasses import dataclass, field
 from itertools import chain, count, islice
 from typing import Any
 
-from textcnn_keras.data.names import TEXT_NAMES, is_bookkeeping, is_known, names_a_kind, plain
+from textcnn_keras.data.names import (
+    OTHER_NAMES,
+    TEXT_NAMES,
+    is_bookkeeping,
+    is_known,
+    names_a_kind,
+    plain,
+)
 from textcnn_keras.data.options import ReadOptions
 from textcnn_keras.data.source import HEAD_ROWS
 from textcnn_keras.errors import InputError
 
 Row = Sequence[Any]
 MAX_TITLE_ROWS = 20
+TELLING_ROWS = 20  # with fewer, it means little that no row is like the first
 NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|\.\d+)([eE][-+]?\d+)?")
 COLUMN_NAME = re.compile(r"[^\W\d][\w.()/#-]*( [\w.()/#-]+){0,2}")
 CODE_NAME = re.compile(r"[a-z]+_\w+|([vxc]|var|col|column|field) ?\d+", re.IGNORECASE)
@@ -202,8 +210,12 @@ def _could_be_example(header: list[str], below: list[list[str]]) -> bool:
             has_labels = True
             if names_a_kind(name) or _look(name) not in map(_look, values):
                 return False
-        elif plain(name) in TEXT_NAMES or CODE_NAME.fullmatch(name):
+            if len(values) >= TELLING_ROWS and 1 not in Counter(values).values():
+                return False  # no other label is this rare
+        elif plain(name) in TEXT_NAMES | OTHER_NAMES or CODE_NAME.fullmatch(name):
             return False
+        elif len(values) >= TELLING_ROWS and min(map(len, values)) > 2 * len(name):
+            return False  # no other text is nearly this short
     return has_labels
 
 
