@@ -2,11 +2,12 @@
 
 import numpy as np
 import pytest
-from conftest import AWKWARD_TEXTS, QUICK, topic_rows
+from conftest import AWKWARD_TEXTS, QUICK, as_flags, topic_rows
 from hypothesis import given
 from hypothesis import strategies as st
 
-from textcnn_keras import TextClassifier
+from textcnn_keras import InputError, TextClassifier, load
+from textcnn_keras.cli import main
 from textcnn_keras.data.examples import Examples
 from textcnn_keras.progress import Progress
 from textcnn_keras.training import teacher
@@ -54,6 +55,43 @@ def test_lessons_that_harm_the_dev_rows_are_undone(monkeypatch, capsys):
     np.testing.assert_array_equal(taught.predict_proba(texts), untaught.predict_proba(texts))
 
 
+def test_the_labels_of_rows_with_no_weight_change_nothing():
+    texts, weights = [*TEXTS, *["the unseen"] * 20], [1] * 20 + [0] * 20
+    first, second = (
+        TextClassifier(**BEST, dev_fraction=0)
+        .fit(texts, [*LABELS, *[label] * 20], sample_weight=weights)
+        .predict_proba(texts)
+        for label in ("sport", "tech")
+    )
+    np.testing.assert_allclose(first, second, atol=1e-6)
+
+
+def test_a_missing_encoder_shows_before_any_training(model_folder, tmp_path, capsys):
+    clf = TextClassifier(**BEST | {"vectors": tmp_path, "verbose": True})
+    with pytest.raises(InputError, match="lacks config"):
+        clf.fit(*topic_rows(30), start_from=model_folder)
+    assert "epoch" not in capsys.readouterr().err
+
+
+def test_unlabelled_rows_are_read_from_the_training_column(tmp_path, capsys):
+    rows = [
+        f"ticket {at},{row[0]},{row[1]}" for at, row in enumerate(zip(TEXTS, LABELS, strict=True))
+    ]
+    (tmp_path / "data.csv").write_text("\n".join(["text,summary,label", *rows]))
+    (tmp_path / "more.csv").write_text("text,summary\n" + "ticket,unseen\nticket,noodle\n" * 20)
+    files = [tmp_path / "data.csv", "--unlabelled", tmp_path / "more.csv", "--out", tmp_path / "m"]
+    with pytest.raises(SystemExit, match="0"):
+        main(["train", *map(str, files), "--text-column=summary", *as_flags(BEST)])
+    assert capsys.readouterr().err.count("text from 'summary'") == 2
+    assert load(tmp_path / "m").predict(["unseen", "noodle"]).tolist() == ["sport", "tech"]
+    assert "With a teacher" in (tmp_path / "m" / "report.html").read_text("utf-8")
+
+
+def test_unlabelled_copies_of_dev_rows_are_left_out():
+    dev = Examples.of(["The  goal"], ["sport"])
+    assert teacher.texts_to_label(["the goal", "chip"], dev, 0, Progress(False)) == ["chip"]
+
+
 def test_the_8_bit_reader_agrees_with_the_keras_encoder(encoder):
     encoder = Encoder(str(encoder), Progress(False))
     texts = ["the goal", "", "noodles the laptop unseen goal", "足球"]  # padded to one length
@@ -69,6 +107,12 @@ def test_the_teacher_studies_rows_as_long_as_the_dev_rows(tokenizer, monkeypatch
     rows = Examples.of(["goal"] * 900 + [sentence] * 100, ["sport"] * 1000)
     studied = teacher.rows_to_study(rows, rows.take(np.arange(900, 1000)), tokenizer, seed=0)
     assert len(studied) == 50 and list(studied.texts).count(sentence) > 45
+
+
+def test_the_teacher_studies_every_class(tokenizer, monkeypatch):
+    monkeypatch.setattr(teacher, "MAX_STUDIED_ROWS", 5)
+    rows = Examples.of(["goal"] * 300, [[f"class {at % 30}"] * (at > 9) for at in range(300)])
+    assert teacher.rows_to_study(rows, rows, tokenizer, seed=0).labels.counts().all()
 
 
 @given(st.lists(st.text() | st.sampled_from(AWKWARD_TEXTS), min_size=1, max_size=5))

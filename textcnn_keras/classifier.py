@@ -11,7 +11,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from textcnn_keras.config import FIELDS, PRESETS, Settings, continuing
+from textcnn_keras.config import FIELDS, PRESETS, Settings
 from textcnn_keras.data.examples import Examples
 from textcnn_keras.errors import InputError
 from textcnn_keras.inference.explanation import Explanation
@@ -97,7 +97,6 @@ class TextClassifier(ClassifierMixin, BaseEstimator, _Keywords):
             raise InputError("Only the preset 'best' learns from unlabelled texts. Choose it too.")
         if earlier:
             check_continuation(examples.labels, earlier)
-            settings = continuing(earlier.settings, settings)
 
         from textcnn_keras.training.checkpoint import in_use
         from textcnn_keras.training.fit import train

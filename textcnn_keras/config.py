@@ -218,7 +218,7 @@ FIELDS = {setting.name: setting for setting in fields(Settings)}
 
 
 def continuing(earlier: Settings, given: Settings) -> Settings:
-    """The layers of an earlier model, to be trained as `given` says."""
+    """The layers and vectors of an earlier model, to be trained as `given` says."""
     names = list(FIELDS)
     layers = names[names.index("architecture") : names.index("dropout")]
     return replace(given, **{name: getattr(earlier, name) for name in layers})

@@ -1,6 +1,7 @@
 """`train`: from a file to a model folder."""
 
 import json
+from collections.abc import Sequence
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
@@ -23,6 +24,7 @@ from textcnn_keras.errors import InputError
 if TYPE_CHECKING:
     from textcnn_keras.classifier import TextClassifier
     from textcnn_keras.data.examples import Examples
+    from textcnn_keras.data.reading import Reading
     from textcnn_keras.report.page import Report
 
 
@@ -58,17 +60,13 @@ def command(
     If the run is interrupted, the same command goes on from the last finished epoch.
     """
     from textcnn_keras.classifier import TextClassifier
-    from textcnn_keras.data.reading import read_texts
-    from textcnn_keras.data.spool import SpooledTexts
     from textcnn_keras.store import WORKSPACE
 
     out = model_folder(out, data, dataset or ("model" if data else "sample"))
     rows, held_out = read_parts(data, test, dataset, read_options)
     warn_of_labels(rows.examples)
     dev_rows = reading_of([dev], read_options, rows).examples if dev else None
-    more_texts = SpooledTexts()
-    for chunk in read_texts(unlabelled, ReadOptions()) if unlabelled else ():
-        more_texts.extend(chunk)
+    more_texts = _read_unlabelled(unlabelled, read_options, rows) if unlabelled else ()
     if not data and not dataset:
         settings = {"vectors": "word2vec"} | settings  # a first run should need no download
 
@@ -99,6 +97,20 @@ def model_folder(out: Path | None, data: tuple[str, ...], otherwise: str) -> Pat
     folders = (Path("saved_models", f"{name}-{n}" if n > 1 else name) for n in count(1))
     check_destination(out := next(path for path in folders if not (path / MANIFEST).exists()))
     return out
+
+
+def _read_unlabelled(path: str, options: ReadOptions, like: "Reading") -> Sequence[str]:
+    from textcnn_keras.data.spool import SpooledTexts
+    from textcnn_keras.data.unlabelled import open_unlabelled
+
+    # The other options describe DATA's layout, and this file is often plain lines.
+    columns = like.columns.texts if like.columns else ()
+    records = open_unlabelled(path, ReadOptions(encoding=options.encoding), columns)
+    click.echo(records.note, err=True)
+    texts = SpooledTexts()
+    for chunk in records.chunks:
+        texts.extend(chunk.texts)
+    return texts
 
 
 def _test_report(

@@ -42,7 +42,10 @@ def read_texts(path: str | Path, options: ReadOptions = AUTOMATIC) -> Iterator[l
     return (chunk.texts for chunk in open_unlabelled(path, options).chunks)
 
 
-def open_unlabelled(path: str | Path, options: ReadOptions = AUTOMATIC) -> Unlabelled:
+def open_unlabelled(
+    path: str | Path, options: ReadOptions = AUTOMATIC, usual_columns: tuple[str, ...] = ()
+) -> Unlabelled:
+    """A table that has all of `usual_columns` takes its text from those."""
     options = replace(options, label_column=None, weight_column=None)
     if path == STANDARD_INPUT and _lines_are_coming(options):
         return Unlabelled(_line_chunks(live_text(options.encoding), "standard input"), "")
@@ -52,6 +55,8 @@ def open_unlabelled(path: str | Path, options: ReadOptions = AUTOMATIC) -> Unlab
     if table is None:
         note = f"{source.name}: one text on each line, {source.encoding}."
         return Unlabelled(_line_chunks(source.text(), source.name), note, None, from_windows)
+    if usual_columns and set(usual_columns) <= set(table.columns):
+        options = replace(options, text_columns=usual_columns)
     texts = Columns(table, options).texts()
     names = " + ".join(repr(column.name) for column in texts)
     chunks = _row_chunks(table, [column.place for column in texts])

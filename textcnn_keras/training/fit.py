@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from textcnn_keras.config import Settings
+from textcnn_keras.config import Settings, continuing
 from textcnn_keras.data.examples import Examples
 from textcnn_keras.data.splits import dev_split, most_dev_rows
 from textcnn_keras.loading import predictor_for
@@ -20,7 +20,8 @@ from textcnn_keras.training.distribution import is_chief, strategy
 from textcnn_keras.training.outcome import Outcome
 from textcnn_keras.training.stages import Run, Stage
 from textcnn_keras.training.start import extended_model, new_model
-from textcnn_keras.training.teacher import MAX_UNLABELLED, make_lessons, rows_to_study
+from textcnn_keras.training.teacher import make_lessons, open_encoder, rows_to_study, texts_to_label
+from textcnn_keras.vectors.encoder import Encoder
 
 MIN_REFIT_SHARE = 0.03  # fewer held-out rows than this would not repay the time
 
@@ -52,20 +53,20 @@ def train(
         dev = dev.of_classes(examples.labels.classes).weighted(weight_of_class)
     progress.note(f"Training on {len(rows):,} rows, with {len(dev):,} more as dev rows.")
 
-    if len(unlabelled) > MAX_UNLABELLED:
-        progress.note(f"The teacher reads a random {MAX_UNLABELLED:,} of the unlabelled texts.")
-    chosen = np.random.default_rng(settings.seed).permutation(len(unlabelled))[:MAX_UNLABELLED]
-    unlabelled = [unlabelled[row] for row in chosen]
+    best = settings.preset == "best"
+    encoder = open_encoder(settings.vectors, rows.texts, progress) if best else None
+    unlabelled = texts_to_label(unlabelled, dev, settings.seed, progress) if unlabelled else ()
     texts = [*rows.texts, *unlabelled] if unlabelled else rows.texts
     if start_from:
+        settings = continuing(start_from.settings, settings)
         model = extended_model(start_from, texts, rows.labels, settings, progress)
     else:
         model = new_model(texts, rows.labels, settings, progress)
 
     run = Run(model, progress, checkpoints)
     stage = run.stage("Training", model.settings, rows, dev, callbacks=callbacks)
-    if settings.preset == "best":
-        stage = _teach(run, stage, rows, dev, unlabelled, callbacks)
+    if encoder:
+        stage = _teach(run, stage, encoder, rows, dev, unlabelled, callbacks)
     probabilities, temperature, thresholds = _calibrate(stage.dev_probabilities, dev, model)
     if refit:
         shorter = replace(stage.settings, epochs=math.ceil(len(stage.history["loss"]) / 2))
@@ -80,6 +81,7 @@ def train(
 def _teach(
     run: Run,
     untaught: Stage,
+    encoder: Encoder,
     rows: Examples,
     dev: Examples,
     unlabelled: Sequence[str],
@@ -89,7 +91,7 @@ def _teach(
     before = run.model
     settings = before.settings
     studied = rows_to_study(rows, dev, before.tokenizer, settings.seed)
-    lessons = make_lessons(predictor_for(before), studied, dev, unlabelled, run.progress)
+    lessons = make_lessons(encoder, predictor_for(before), studied, dev, unlabelled, run.progress)
 
     # Soft labels on so many texts leave little to overfit.
     settings = replace(settings, dropout=min(settings.dropout, 0.1))

@@ -6,8 +6,8 @@ unlabelled texts, for the CNN to learn from.
 """
 
 from collections.abc import Sequence
-from pathlib import Path
-from typing import NamedTuple
+from itertools import compress
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
@@ -16,6 +16,8 @@ from sklearn.kernel_ridge import KernelRidge
 from sklearn.preprocessing import StandardScaler
 
 from textcnn_keras.data.examples import Examples
+from textcnn_keras.data.splits import text_keys
+from textcnn_keras.data.spool import ChosenTexts
 from textcnn_keras.inference.predictor import Predictor
 from textcnn_keras.progress import Progress
 from textcnn_keras.text.tokenizer import Tokenizer
@@ -23,7 +25,7 @@ from textcnn_keras.training.calibration import cross_entropy
 from textcnn_keras.training.snippets import Snippets
 from textcnn_keras.vectors.encoder import Encoder
 from textcnn_keras.vectors.languages import encoder_for
-from textcnn_keras.vectors.sources import names_encoder
+from textcnn_keras.vectors.sources import kind_of
 from textcnn_keras.vectors.text_reader import MAX_TOKENS, TextReader
 
 # These bound the encoder's time, whatever the size of the corpus.
@@ -42,35 +44,60 @@ class Lessons(NamedTuple):
     probabilities: np.ndarray
 
 
+def open_encoder(vectors: Any, texts: Sequence[str], progress: Progress) -> Encoder:
+    """The encoder that `vectors` names, or else the automatic one."""
+    encoder = Encoder(vectors if kind_of(vectors) == "encoder" else encoder_for(texts), progress)
+    encoder.folder  # noqa: B018 - a failed download should show before any training
+    return encoder
+
+
+def texts_to_label(
+    unlabelled: Sequence[str], dev: Examples, seed: int, progress: Progress
+) -> list[str]:
+    """As many of the unlabelled texts as there is room for, and none of the dev rows'."""
+    most = min(MAX_UNLABELLED, MAX_PROBABILITIES // len(dev.labels.classes))
+    if len(unlabelled) > most:
+        progress.note(f"The teacher reads a random {most:,} of the unlabelled texts.")
+    texts = ChosenTexts(unlabelled, np.random.default_rng(seed).permutation(len(unlabelled))[:most])
+    unseen = ~np.isin(text_keys(texts), text_keys(dev.texts))
+    return [text[:READ_CHARACTERS] for text in compress(texts, unseen)]
+
+
 def rows_to_study(rows: Examples, dev: Examples, tokenizer: Tokenizer, seed: int) -> Examples:
-    """As many rows as the encoder has time for, with lengths like those of the dev rows."""
+    """As many rows as the encoder has time for, as long as the dev rows and from every class."""
+    if rows.weights is not None and rows.weights.any():
+        rows = rows.take(np.flatnonzero(rows.weights))
     rng = np.random.default_rng(seed)
-    rows = rows.take(rng.permutation(len(rows))[: 20 * MAX_STUDIED_ROWS])
-    lengths = _lengths(rows.texts, tokenizer)
+    candidates = rng.permutation(len(rows))[: 20 * MAX_STUDIED_ROWS]
+    lengths = _lengths(rows.take(candidates).texts, tokenizer)
     octaves, wanted = (np.log2(n).astype(int) for n in (lengths, _lengths(dev.texts, tokenizer)))
-    chances = (1 + np.bincount(wanted, minlength=9))[octaves] / np.bincount(octaves)[octaves]
+    counts = np.bincount(wanted, minlength=octaves.max() + 1)
+    chances = (1 + counts[octaves]) / np.bincount(octaves)[octaves]
     order = np.argsort(rng.exponential(1 / chances))[:MAX_STUDIED_ROWS]
-    return rows.take(order[lengths[order].cumsum() <= MAX_READ_TOKENS])
+    chosen = candidates[order[lengths[order].cumsum() <= MAX_READ_TOKENS]]
+
+    classes, places = np.unique(rows.labels.codes, return_index=True)
+    missed = places[rows.labels.take(chosen).counts()[classes] == 0]
+    return rows.take(np.append(chosen, np.searchsorted(rows.labels.starts, missed, "right") - 1))
 
 
 def make_lessons(
+    encoder: Encoder,
     student: Predictor,
     studied: Examples,
     dev: Examples,
     unlabelled: Sequence[str],
     progress: Progress,
 ) -> Lessons:
-    settings = student.trained.settings
+    seed, classes = student.trained.settings.seed, len(student.classes_)
     sources = [text[:READ_CHARACTERS] for text in (*studied.texts, *unlabelled[:MAX_STUDIED_ROWS])]
-    snippets = Snippets(sources, student.tokenizer, settings.seed)
+    snippets = Snippets(sources, student.tokenizer, seed)
     made_up = snippets.make(min(SNIPPET_WORDS_PER_WORD * snippets.words, MAX_SNIPPET_WORDS))
-    rng = np.random.default_rng(settings.seed)
-    kept = rng.permutation(len(made_up))[: MAX_PROBABILITIES // len(student.classes_)]
-    texts = [*unlabelled, *(made_up[row] for row in kept)]
+    rng = np.random.default_rng(seed)
+    texts = [*unlabelled, *(made_up[row] for row in rng.permutation(len(made_up)))]
+    del texts[MAX_PROBABILITIES // classes :]
 
-    named = names_encoder(settings.vectors) and not Path(settings.vectors).is_file()
-    encoder = Encoder(settings.vectors if named else encoder_for(studied.texts), progress)
-    probabilities = np.empty((len(texts), len(student.classes_)), np.float32)
+    probabilities = np.empty((len(texts), classes), np.float32)
     with progress.bar("The teacher is reading", len(studied) + len(texts)) as bar:
         teacher = Teacher(TextReader(encoder), student, studied)
         teacher.fit_blend(dev.take(rng.permutation(len(dev))[:MAX_DEV_ROWS]))
@@ -90,7 +117,7 @@ class Teacher:
         self._scaler = StandardScaler()
         self._known = self._scaler.fit_transform(reader.read(studied.texts))
         targets, weights = studied.targets(np.arange(len(studied)))
-        self._shares = targets.mean(axis=0)
+        self._shares = weights @ targets / (weights.sum() or 1)
         self._ridge = KernelRidge(alpha=0.3, kernel="precomputed")
         self._ridge.fit(self._likeness(self._known), targets - self._shares, weights)
 
@@ -98,11 +125,12 @@ class Teacher:
         """Find the blend that suits the dev rows, held near the usual one where they are few."""
         if not len(dev):
             return
-        opinions, targets = self._opinions(dev.texts), dev.labels.indicators()
+        opinions = self._opinions(dev.texts)
+        targets, weights = dev.targets(np.arange(len(dev)))
 
         def loss(blend: np.ndarray) -> float:
             losses = cross_entropy(self._blended(opinions, blend), targets, dev.labels.multi_label)
-            return losses.sum() + np.square(blend - USUAL_BLEND).sum()
+            return (losses * weights).sum() + np.square(blend - USUAL_BLEND).sum()
 
         self._blend = minimize(loss, USUAL_BLEND, method="Nelder-Mead").x
 
