@@ -53,7 +53,8 @@ def planned_runs() -> list[Run]:
     runs.append(Run("TextRNN", "trec", 0))
     for model in [name for name, settings in OURS.items() if "preset" in settings]:
         for data in PAPER_SETS:
-            runs += [Run(model, data, repeat) for repeat in range(1 if "sst" in data else 3)]
+            repeats = 1 if "sst" in data and model != "best" else 3
+            runs += [Run(model, data, repeat) for repeat in range(repeats)]
     return runs
 
 
