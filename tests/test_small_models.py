@@ -87,7 +87,6 @@ def test_refuses_with_a_size_that_can_be_met(model_folder, textcnn, tmp_path):
 
 
 def test_a_model_that_fits_is_left_whole(fitted, tmp_path):
-    needs_runtime("litert")
     texts, labels = topic_rows(30, seed=1)
     done = fitted.export(tmp_path, "litert", max_size="2 MiB", test=(texts, labels))
     assert done.after.accuracy == fitted.score(texts, labels)

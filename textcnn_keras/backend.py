@@ -4,8 +4,9 @@ import io
 import logging
 import os
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from typing import Any
 
 
 @contextmanager
@@ -38,6 +39,18 @@ def quiet_converter() -> Iterator[None]:
         logging.disable(level)
 
 
+def to_litert(traced: Any, variables: Iterable[Any], *, quantised: bool = False) -> bytes:
+    """A LiteRT model of a `tf.function` with a signature, and of the Keras variables it reads."""
+    module = tf.Module()
+    module.weights = [variable.value for variable in variables]
+    with quiet_converter():
+        functions = [traced.get_concrete_function()]
+        converter = tf.lite.TFLiteConverter.from_concrete_functions(functions, module)
+        if quantised:
+            converter.optimizations = [tf.lite.Optimize.DEFAULT]
+        return converter.convert()
+
+
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 with silenced():
     import keras
@@ -47,4 +60,4 @@ with silenced():
 tf.get_logger().setLevel(logging.ERROR)
 logging.getLogger("absl").setLevel(logging.ERROR)
 
-__all__ = ["keras", "quiet_converter", "silenced", "tf"]
+__all__ = ["keras", "quiet_converter", "silenced", "tf", "to_litert"]

@@ -116,13 +116,10 @@ def _read_unlabelled(path: str, options: ReadOptions, like: "Reading") -> Sequen
 def _test_report(
     classifier: "TextClassifier", rows: "Examples", test: "Examples | None"
 ) -> "Report | None":
-    import numpy as np
-
     from textcnn_keras.data.splits import most_dev_rows
 
     if test:
-        if len(test) > (most := most_dev_rows(rows)):  # a report holds every probability at once
-            test = test.take(np.random.default_rng(0).permutation(len(test))[:most])
+        test = test.at_most(most_dev_rows(rows), seed=0)  # a report holds every probability at once
         # A test text that is refused must not cost the model. Scoring says why, after the save.
         with suppress(InputError):
             return classifier.report_examples(test)

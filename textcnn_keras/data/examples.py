@@ -49,6 +49,12 @@ class Examples:
         weights = None if self.weights is None else self.weights[rows]
         return Examples(ChosenTexts(self.texts, rows), self.labels.take(rows), weights)
 
+    def at_most(self, rows: int, seed: int) -> "Examples":
+        """These examples as they are or, if there are more than `rows`, a random sample."""
+        if len(self) <= rows:
+            return self
+        return self.take(np.random.default_rng(seed).permutation(len(self))[:rows])
+
     def of_classes(self, classes: np.ndarray) -> "Examples":
         """Numbered by `classes`. A label that it lacks is dropped, so that row is never right."""
         labels = self.labels.with_classes(classes)

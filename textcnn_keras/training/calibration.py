@@ -16,6 +16,12 @@ def cross_entropy(probabilities: np.ndarray, targets: np.ndarray, multi_label: b
     return losses.sum(axis=1)
 
 
+def row_scores(probabilities: np.ndarray, targets: np.ndarray, multi_label: bool) -> np.ndarray:
+    """[2, rows]: each row's loss, and whether its likeliest class is right."""
+    right = targets[np.arange(len(targets)), probabilities.argmax(axis=1)]
+    return np.array([cross_entropy(probabilities, targets, multi_label), right])
+
+
 def tempered(probabilities: np.ndarray, temperature: float, multi_label: bool) -> np.ndarray:
     """What the probabilities become when the logits are divided by `temperature`."""
     if multi_label:

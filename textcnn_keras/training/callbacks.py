@@ -6,7 +6,7 @@ import numpy as np
 
 from textcnn_keras.backend import keras
 from textcnn_keras.progress import Progress
-from textcnn_keras.training.calibration import cross_entropy
+from textcnn_keras.training.calibration import row_scores
 from textcnn_keras.training.distribution import from_chief
 from textcnn_keras.training.trainer import Steps
 
@@ -55,9 +55,8 @@ class BestEpoch(keras.callbacks.Callback):
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         if len(self._targets):
             probabilities = self._steps.dev_probabilities()
-            losses = cross_entropy(probabilities, self._targets, self._multi_label)
-            right = self._targets[np.arange(len(losses)), probabilities.argmax(axis=1)]
-            scores = np.average([losses, right], axis=1, weights=self._weights)
+            by_row = row_scores(probabilities, self._targets, self._multi_label)
+            scores = np.average(by_row, axis=1, weights=self._weights)
             # Workers must agree on when to stop, whatever their rounding.
             logs["val_loss"], logs["val_accuracy"] = from_chief(scores).tolist()
         self.history[epoch] = [logs.get(name, np.nan) for name in FIGURES]

@@ -48,8 +48,7 @@ def train(
         refit = settings.refit and not callbacks and len(dev) >= MIN_REFIT_SHARE * len(examples)
     else:
         rows, refit = examples, False
-        if len(dev) > (most := most_dev_rows(examples)):
-            dev = dev.take(np.random.default_rng(settings.seed).permutation(len(dev))[:most])
+        dev = dev.at_most(most_dev_rows(examples), settings.seed)
         dev = dev.of_classes(examples.labels.classes).weighted(weight_of_class)
     progress.note(f"Training on {len(rows):,} rows, with {len(dev):,} more as dev rows.")
 
@@ -117,8 +116,8 @@ def _scores(stage: Stage, dev: Examples, model: Trained) -> np.ndarray:
     """The dev rows' error rate and their calibrated loss."""
     probabilities = _calibrate(stage.dev_probabilities, dev, model)[0]
     targets, weights = dev.targets(np.arange(len(dev)))
-    wrong = 1 - targets[np.arange(len(dev)), probabilities.argmax(axis=1)]
-    return [wrong, calibration.cross_entropy(probabilities, targets, model.multi_label)] @ weights
+    losses, right = calibration.row_scores(probabilities, targets, model.multi_label)
+    return [1 - right, losses] @ weights
 
 
 def _no_rows(rows: Examples) -> Examples:

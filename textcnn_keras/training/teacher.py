@@ -26,7 +26,7 @@ from textcnn_keras.training.snippets import Snippets
 from textcnn_keras.vectors.encoder import Encoder
 from textcnn_keras.vectors.languages import encoder_for
 from textcnn_keras.vectors.sources import kind_of
-from textcnn_keras.vectors.text_reader import MAX_TOKENS, TextReader
+from textcnn_keras.vectors.text_reader import MAX_TOKENS, READ_CHARACTERS, TextReader
 
 # These bound the encoder's time, whatever the size of the corpus.
 MAX_STUDIED_ROWS, MAX_DEV_ROWS, MAX_READ_TOKENS = 10_000, 2_000, 400_000
@@ -34,7 +34,7 @@ MAX_UNLABELLED, MAX_SNIPPET_WORDS = 100_000, 2_700_000
 MAX_PROBABILITIES = 30_000_000  # and this the lessons' memory, whatever the number of classes
 
 SNIPPET_WORDS_PER_WORD = 40
-READ_CHARACTERS, CHUNK = 10 * MAX_TOKENS, 4000
+CHUNK = 4000
 USUAL_BLEND = np.array([3.5, 0.3, 0.0])  # the encoder's weight, the CNN's, and an offset
 SOFTENING = 1.5  # a teacher's doubts teach too
 

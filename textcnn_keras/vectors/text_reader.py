@@ -11,12 +11,13 @@ from typing import Any
 import numba
 import numpy as np
 
-from textcnn_keras.backend import keras, quiet_converter, silenced, tf
+from textcnn_keras.backend import keras, silenced, tf, to_litert
 from textcnn_keras.errors import InputError
 from textcnn_keras.text.tokenizer import Tokens, like_lengths
 from textcnn_keras.vectors.encoder import BATCH_TOKENS, Encoder
 
 MAX_TOKENS = 256
+READ_CHARACTERS = 10 * MAX_TOKENS
 # The last layers serve the task that the encoder was tuned for. These know more of any other.
 DEPTHS = 2 / 3, 5 / 6
 
@@ -41,7 +42,7 @@ class TextReader:
 
     def read(self, texts: Sequence[str]) -> np.ndarray:
         """[texts, features]: the mean over each text's tokens, at each of DEPTHS."""
-        clean = [text[: 10 * MAX_TOKENS].encode(errors="replace").decode() for text in texts]
+        clean = [text[:READ_CHARACTERS].encode(errors="replace").decode() for text in texts]
         encoded = [list(encoding.ids) for encoding in self._tokenizer.encode_batch(clean)]
         tokens = Tokens.of([np.array([*ids[:-1][: MAX_TOKENS - 1], ids[-1]]) for ids in encoded])
         lengths = np.diff(tokens.offsets)
@@ -66,15 +67,10 @@ def _quantised(layers: list[keras.Layer], size: int) -> Any:
         counted = tf.expand_dims(tf.cast(present, tf.float32), 2)
         return {"sums": tf.reduce_sum(chosen * counted, axis=1)}
 
-    module = tf.Module()
-    module.weights = [variable.value for layer in layers for variable in layer.variables]
-    with quiet_converter():
-        function = tf.function(sums, autograph=False).get_concrete_function(
-            tf.TensorSpec((None, None, size)), tf.TensorSpec((None, None), tf.bool)
-        )
-        converter = tf.lite.TFLiteConverter.from_concrete_functions([function], module)
-        converter.optimizations = [tf.lite.Optimize.DEFAULT]
-        model = converter.convert()
+    specs = [tf.TensorSpec((None, None, size)), tf.TensorSpec((None, None), tf.bool)]
+    traced = tf.function(sums, input_signature=specs, autograph=False)
+    variables = [variable for layer in layers for variable in layer.variables]
+    model = to_litert(traced, variables, quantised=True)
     with silenced():
         threads = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
         interpreter = Interpreter(model_content=model, num_threads=threads)
