@@ -15,6 +15,7 @@ from typing import NamedTuple
 import numpy as np
 from common import RESULTS, Rows, fit_fasttext, fit_tfidf_svm, presplit, print_table, read, take
 from sklearn.model_selection import StratifiedKFold
+from sources import at_hand
 
 from textcnn_keras import TextClassifier
 
@@ -44,7 +45,7 @@ class Run(NamedTuple):
 def planned_runs() -> list[Run]:
     runs = []
     for model in ["default", *PEERS]:
-        for data in PAPER_SETS + OTHER_SETS:
+        for data in filter(at_hand, PAPER_SETS + OTHER_SETS):
             repeats = 10 if read(data, "all") else 3 if model == "default" else 1
             runs += [Run(model, data, repeat) for repeat in range(repeats)]
     runs.append(Run("TextRNN", "trec", 0))
@@ -52,7 +53,7 @@ def planned_runs() -> list[Run]:
         for data in PAPER_SETS:
             repeats = 1 if "sst" in data and model != "best" else 3
             runs += [Run(model, data, repeat) for repeat in range(repeats)]
-    return runs
+    return [run for run in runs if at_hand(run.data)]
 
 
 def parts(run: Run) -> tuple[Rows, Rows | None, Rows]:

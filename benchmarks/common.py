@@ -8,21 +8,19 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+from sources import DATA, Rows, downloaded
 
 from textcnn_keras.data.reading import read_examples
 
-DATA = Path(os.environ.get("TEXTCNN_BENCHMARK_DATA", "../shared/data"))
 RESULTS = Path(__file__).parent / "results"
-
-Rows = tuple[list[str], list[str]]
 
 
 @cache
 def read(name: str, part: str) -> Rows | None:
-    """The texts and labels of DATA/name/part.tsv.gz, if there is such a file."""
+    """The texts and labels of a part of a set, if it has that part."""
     path = DATA / name / f"{part}.tsv.gz"
     if not path.exists():
-        return None
+        return downloaded(name).get(part)
     examples = read_examples([path]).examples
     return list(examples.texts), examples.labels.classes[examples.labels.codes].tolist()
 

@@ -1,19 +1,15 @@
-"""The rows of the few-label benchmark. Only NumPy is needed, so that a peer can read them too."""
+"""The rows of the few-label benchmark. It imports little, so that a peer can read them too."""
 
 import gzip
-import os
 from functools import cache
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from sources import DATA, Rows, downloaded
 
-DATA = Path(os.environ.get("TEXTCNN_BENCHMARK_DATA", "../shared/data"))
 SETS = ["sst2", "banking77", "thucnews_titles", "search_snippets", "tweeteval_emotion"]
 SETS += ["waimai_10k"]
 POOL_TEXTS, SCORED_ROWS = 3000, 1000
-
-Rows = tuple[list[str], list[str]]
 
 
 class Draw(NamedTuple):
@@ -25,8 +21,13 @@ class Draw(NamedTuple):
 @cache
 def read(name: str, part: str) -> np.ndarray:
     """[rows, 2]: label and text, in a fixed random order."""
-    with gzip.open(DATA / name / f"{part}.tsv.gz", "rt", encoding="utf-8", newline="\n") as file:
-        rows = np.array([line.rstrip("\n").split("\t", 1) for line in file][1:], object)
+    if parts := downloaded(name):
+        rows = np.array(parts[part][::-1], object).T
+    else:
+        with gzip.open(
+            DATA / name / f"{part}.tsv.gz", "rt", encoding="utf-8", newline="\n"
+        ) as file:
+            rows = np.array([line.rstrip("\n").split("\t", 1) for line in file][1:], object)
     return rows[np.random.default_rng(0).permutation(len(rows))]
 
 
@@ -34,7 +35,7 @@ def draw(
     name: str, per_class: int, seed: int, tuning: bool = False, pool: int = POOL_TEXTS
 ) -> Draw:
     """`tuning` scores on training rows that are set aside, and never on the test rows."""
-    if (DATA / name / "test.tsv.gz").exists():
+    if (DATA / name / "test.tsv.gz").exists() or "test" in downloaded(name):
         train, scored = read(name, "train"), read(name, "test")[:SCORED_ROWS]
     else:
         scored, train = np.split(read(name, "all"), [SCORED_ROWS])

@@ -16,6 +16,7 @@ from draws import SETS, draw
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import normalize
+from sources import at_hand
 
 from textcnn_keras import TextClassifier, suggest
 
@@ -68,7 +69,7 @@ def print_tables(results: dict[tuple, dict]) -> None:
 
     def cells(keys: list[tuple], figure: str = "accuracy") -> list[str]:
         means = [np.mean([run[figure] for run in runs[key]] or np.nan) for key in keys]
-        return [f"{mean:.1f}" for mean in [*means, np.mean(means)]]
+        return ["" if np.isnan(mean) else f"{mean:.1f}" for mean in [*means, np.mean(means)]]
 
     for figure in ("accuracy", "cpu_seconds"):
         rows = [[model, *cells([(model, name, 8) for name in SETS], figure)] for model in MODELS]
@@ -91,7 +92,7 @@ def main(words: set[str]) -> None:
     runs = [(*run, seed) for seed in range(3) for run in plan]
     runs += [("rows", name, per_class, 0) for name in CURVE_SETS for per_class in CURVE]
     sets, models = words & set(SETS), words - set(SETS)
-    for run in runs:
+    for run in [run for run in runs if at_hand(run[1])]:
         if run[0] in (models or run) and run[1] in (sets or run) and run not in finished():
             result = json.dumps({"run": run} | measure(*run))
             with path.open("a") as file:

@@ -1,6 +1,7 @@
 """SetFit on the few-label benchmark's draws: `python benchmarks/setfit_peer.py [DRAW [SET...]]`.
 
-Run it in an environment of its own, with `pip install setfit`. It prints a JSON line for each set.
+Run it in an environment of its own, with `pip install setfit ./slim`. It prints a JSON line for
+each set.
 """
 
 import json
@@ -12,6 +13,7 @@ import numpy as np
 from datasets import Dataset
 from draws import SETS, draw
 from setfit import SetFitModel, Trainer, TrainingArguments
+from sources import at_hand
 
 ENGLISH = "intfloat/e5-small-v2"
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
@@ -36,5 +38,5 @@ def measure(name: str, seed: int) -> dict:
 
 
 if __name__ == "__main__":
-    for name in sys.argv[2:] or SETS:
+    for name in filter(at_hand, sys.argv[2:] or SETS):
         print(json.dumps(measure(name, int(sys.argv[1]) if sys.argv[1:] else 0)), flush=True)

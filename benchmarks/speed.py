@@ -21,6 +21,7 @@ from common import Rows, fit_fasttext, hardware, presplit, print_table, read
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import SGDClassifier
 from sklearn.pipeline import make_pipeline
+from sources import at_hand
 from textbook import KIM_SIZES, textbook_cnn
 
 from textcnn_keras import TextClassifier, load
@@ -40,6 +41,10 @@ from textcnn_keras import load
 load(sys.argv[1]).predict(["hello"])
 print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
 """
+
+
+def inputs_at_hand(*names: str) -> list[str]:
+    return [name for name in names if at_hand(INPUTS[name][0])]
 
 
 def seconds(work: Callable[[], object], repeats: int = 3) -> float:
@@ -82,9 +87,9 @@ def fitted(name: str) -> tuple[TextClassifier, Path]:
 
 def predict() -> None:
     table, single = [], []
-    for name, source in INPUTS.items():
+    for name in inputs_at_hand(*INPUTS):
         classifier, folder = fitted(name)
-        rows, model = read(*source), load(folder)
+        rows, model = read(*INPUTS[name]), load(folder)
         texts, split = repeated(rows[0], 100_000), repeated(presplit(rows[0]), 100_000)
         tfidf = make_pipeline(TfidfVectorizer(token_pattern=r"\S+"), SGDClassifier())
         peers = [
@@ -108,7 +113,7 @@ def predict() -> None:
 
 def process() -> None:
     table = []
-    for name in ["Short English", "Short Chinese"]:
+    for name in inputs_at_hand("Short English", "Short Chinese"):
         _, folder = fitted(name)
         texts = repeated(read(*INPUTS[name])[0], 1_000_000)
         (lines := folder.with_suffix(".txt")).write_text("\n".join(texts), "utf-8")
@@ -146,7 +151,7 @@ def train() -> None:
     table = []
     recipes = {"Default": {}, "`kim`": {"preset": "kim"}, "Keras engine": {"engine": "keras"}}
     recipes["Keras engine, no FGM"] = {"engine": "keras", "adversarial": 0}
-    for name in ["Short English", "Long English"]:
+    for name in inputs_at_hand("Short English", "Long English"):
         rows = read(*INPUTS[name])
         model, ids, targets = textbook_cnn(*rows, max_tokens=400)
         _, textbook = epoch_times(partial(model.fit, ids, targets, 50, epochs=2, verbose=0))
@@ -159,7 +164,7 @@ def train() -> None:
 
 def export() -> None:
     table = []
-    for name in ["Short English", "Short Chinese", "Long English"]:
+    for name in inputs_at_hand("Short English", "Short Chinese", "Long English"):
         rows = read(*INPUTS[name])
         model, ids, _ = textbook_cnn(*rows, max_tokens=400)
         served = tf.saved_model.load(str(fitted(name)[1] / "savedmodel" / "1"))
