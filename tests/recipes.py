@@ -13,8 +13,9 @@ RUNTIMES = {"onnx": "onnxruntime", "litert": "ai_edge_litert"}
 
 
 def example(holding):
+    """Without any line that names the folder, which the caller gives."""
     [code] = [c for c in re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL) if holding in c]
-    return code
+    return re.sub(r"(?m)^folder = .*", "", code)
 
 
 def run_example(holding, **names):

@@ -13,7 +13,6 @@ from conftest import run_python, topic_rows, write_rows
 from packaging.requirements import Requirement
 from serving import running
 
-from textcnn_keras import __version__
 from textcnn_keras.cli import COMMANDS
 from textcnn_keras.errors import SLIM_EXTRAS
 
@@ -50,9 +49,8 @@ def slim(tmp_path_factory):
 
 
 def test_it_is_a_part_of_the_full_distribution():
-    for field in ("version", "requires-python", "scripts"):
+    for field in ("dynamic", "requires-python", "scripts"):
         assert SLIM[field] == FULL[field]
-    assert FULL["version"] == __version__
     assert set(SLIM["dependencies"]) < set(FULL["dependencies"])
     assert SLIM["optional-dependencies"].keys() == SLIM_EXTRAS
     for name, requirements in SLIM["optional-dependencies"].items():

@@ -16,7 +16,13 @@ RECORDED = ["version", "created", "data", "encoder", "teacher", "parent", "score
 
 
 def info(folder: str | Path) -> dict[str, Any]:
-    """Describe a saved model, as `textcnn info --json` does. What it did not record is None.
+    """Describe what a saved model was trained on and with, and how it scored.
+
+    Args:
+        folder: a model folder.
+
+    Returns:
+        The fields that `textcnn info --json` prints. What the model did not record is None.
 
     >>> info(folder)["data"]["labels"]
     {'food': 100, 'sport': 100, 'tech': 100}

@@ -46,13 +46,16 @@ LabelledTexts = tuple[Iterable[str], Iterable[Any]]
 class TextClassifier(ClassifierMixin, BaseEstimator):
     """Kim's TextCNN as a scikit-learn estimator, from raw texts to labels.
 
-    docs/settings.md explains each keyword. None means the value that `preset` has.
+    Each keyword is a setting, and docs/settings.md lists them all. A keyword that is left at None
+    takes its value from `preset`. Once fitted, the estimator has the prediction methods of a
+    `Predictor`: `predict`, `predict_proba`, `top_k`, `explain`, `top_phrases`, `embed`,
+    `tokenize` and `encode`.
 
     Attributes:
         classes_: the labels, sorted.
-        model_: a copy as a Keras graph, from `encode`'s ids to probabilities.
-        history_: the loss and the scores of each epoch.
-        best_epoch_: the epoch that was kept, counted from 1.
+        model_: a copy of the Keras model, which maps the token ids from `encode` to probabilities.
+        history_: the loss and the scores of each epoch, by name, as in a Keras history.
+        best_epoch_: the epoch whose weights were kept, counted from 1.
 
     >>> clf = TextClassifier(vectors="random", verbose=False).fit(texts, labels)
     >>> clf.predict(["noodles", "今天足球比赛"]).tolist()
@@ -117,21 +120,23 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         start_from: str | Path | None = None,
         checkpoints: str | Path | None = None,
     ) -> Self:
-        """Learn the labels of some texts.
+        """Train a model on labelled texts, replacing any earlier one.
 
         Args:
-            X: a list, an array or a Series of strings.
-            y: a label for each text. For a multi-label task, a list of labels for each, or a
-                matrix of 0 and 1.
-            dev: validation texts and labels, in place of a share of the rows.
-            sample_weight: how much each row counts.
+            X: the texts, as a list, an array or a Series of strings.
+            y: a label for each text, or a soft label such as `{"sport": 0.9, "food": 0.1}`. For
+                a multi-label task, a list of labels for each text, or an indicator matrix.
+            dev: a validation set as `(texts, labels)`. By default, a share of the rows is held out.
+            sample_weight: the weight of each row in the loss.
             callbacks: Keras callbacks.
-            unlabelled: more texts of the same kind, for a teacher to label.
-            descriptions: a few words on each label. With `unlabelled`, a label needs no rows, so
-                `X` and `y` may be empty.
-            start_from: a saved model to go on training, with any new words and classes. Its
-                own rows need not be given again.
-            checkpoints: a folder that lets the same call resume after an interruption.
+            unlabelled: texts of the same kind without labels, to learn from by knowledge
+                distillation.
+            descriptions: a few words on each label, as `{label: description}`. With `unlabelled`,
+                a described label needs no rows, so `X` and `y` may be empty.
+            start_from: the folder of a saved model to continue training. New words and classes
+                are added, and the rows that it was trained on need not be given again.
+            checkpoints: a folder for checkpoints, so that the same call can resume after an
+                interruption.
 
         Returns:
             This estimator.
@@ -185,14 +190,14 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
             return self._fitted(result.trained, replace(result, locks=locks.pop_all()))
 
     def build(self, X: Iterable[str], y: Iterable[Any]) -> "KerasParts":
-        """Make the untrained Keras graph and its tokenizer, to compile and fit yourself.
+        """Build the untrained Keras model and its tokenizer, for you to compile and fit.
 
         Args:
             X: the training texts, which decide the vocabulary and the pretrained embeddings.
-            y: their labels, which decide the head.
+            y: their labels, which decide the output layer.
 
         Returns:
-            The parts. `from_keras` takes them back. This estimator stays as it is.
+            `KerasParts`, which `from_keras` takes back after training. This estimator is unchanged.
         """
         examples, settings = Examples.of(X, y), self._settings()
         if settings.abstains:
@@ -203,7 +208,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         return untrained_parts(examples, settings)
 
     def to_keras(self) -> "KerasParts":
-        """A copy of the fitted model as a Keras graph, with its tokenizer."""
+        """Return `KerasParts` with a copy of the fitted Keras model, and its tokenizer."""
         check_is_fitted(self)
         from textcnn_keras.models.parts import KerasParts, build_graph
 
@@ -211,10 +216,11 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
 
     @classmethod
     def from_keras(cls, parts: "KerasParts") -> Self:
-        """Make a fitted estimator from a graph that you have trained, to save, serve or export.
+        """Make a fitted estimator from a Keras model that you have trained, to save or export it.
 
         Args:
-            parts: from `build` or `to_keras`. Their weights may have changed, but not their layers.
+            parts: the result of `build` or `to_keras`. The model's weights may have changed, but
+                not its layers.
 
         Returns:
             An estimator with a copy of those weights.
@@ -236,7 +242,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         return predictor_for(self.trained_)
 
     def predict(self, X: Iterable[str], threshold: float | None = None) -> Any:
-        """Each text's label. This and the next methods are those of a model from `load`."""
+        """Predict each text's label. This and the next methods are those of `Predictor`."""
         return self.predictor_.predict(X, threshold)
 
     def predict_proba(self, X: Iterable[str]) -> np.ndarray:
@@ -261,20 +267,24 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         return self.predictor_.encode(texts)
 
     def score(self, X: Iterable[str], y: Iterable[Any], sample_weight: Any = None) -> float:
-        """The share of texts that get exactly their labels. None is right for `none_label`."""
+        """Return the accuracy on labelled texts.
+
+        In a multi-label task, a text counts as right only if it gets exactly its labels. A
+        rejection is right only for a row that is labelled `none_label`.
+        """
         examples = Examples.of(X, y, sample_weight)
         right = evaluate(self.predictor_, examples).right_rows
         return float(np.average(right, weights=examples.weights))
 
     def report(self, X: Iterable[str] | None = None, y: Any = None) -> "Report":
-        """Scores, charts, mistakes and a baseline, as one HTML page that quotes your texts.
+        """Make an HTML report with scores, charts, mistakes and a baseline. It quotes your texts.
 
         Args:
-            X: test texts. Without them, the page describes the validation rows.
+            X: test texts. Without them, the report describes the validation set.
             y: their labels.
 
         Returns:
-            The report, which shows itself in a notebook and has `save(path)`.
+            A `Report`, which is displayed in a notebook and has `save(path)`.
 
         >>> "Confusion matrix" in clf.report(texts, labels).html
         True
@@ -294,11 +304,15 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         return build_report(self.predictor_, *training, rows, validation, test)
 
     def save(self, folder: str | Path, *, report: "Report | None" = None) -> None:
-        """Write the model folder for `load`, and the full report beside it.
+        """Save the model to a folder for `load`, and write the full report beside the folder.
 
         Args:
-            folder: a new or empty one, or a model to replace. That stays whole until the last step.
-            report: in place of the one on the validation rows.
+            folder: a new or empty folder, or one that holds a model, which is replaced atomically.
+            report: a report on a test set, to save in place of the one on the validation set.
+
+        Raises:
+            OSError: if a file cannot be written. When only the SavedModel fails, the model has
+                been saved, and the message says so.
 
         >>> clf.save("topics")
         >>> load("topics").classes_.tolist()
@@ -334,17 +348,18 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         max_size: int | str | None = None,
         test: LabelledTexts | None = None,
     ) -> "Exported":
-        """Write the model for another runtime.
+        """Export the model for another runtime, or in a smaller size.
 
         Args:
-            folder: a new or empty one, or an earlier export to replace.
-            format: "savedmodel", "onnx" or "litert"; "textcnn", a folder for `load`; or "serving",
-                which adds a SavedModel to `folder` as its next version.
-            max_size: bytes, or a text such as "2MB". The model is shrunk until the folder fits.
-            test: texts and labels on which to score it before and after.
+            folder: a new or empty folder, or an earlier export to replace.
+            format: "savedmodel", "onnx", "litert", "textcnn" (a folder for `load`) or "serving"
+                (a SavedModel that is added to `folder` as its next version).
+            max_size: a number of bytes, or a string such as "2MB". The model is pruned and
+                quantized until the folder fits.
+            test: `(texts, labels)` on which to score the model before and after the export.
 
         Returns:
-            Its folder and size, and those scores.
+            An `Exported`, with the folder, its size in bytes, and those scores.
 
         >>> clf.export("small", "litert", max_size="1MB").size <= 1_000_000
         True

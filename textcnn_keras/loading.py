@@ -12,13 +12,17 @@ from textcnn_keras.trained import Trained
 
 
 def load(folder: str | Path) -> Predictor:
-    """Open a saved model. A CNN with the default layers needs no TensorFlow.
+    """Load a saved model for prediction. A CNN with the default layers needs no TensorFlow.
 
     Args:
-        folder: from `save`, `textcnn train` or a textcnn export, of this or an earlier release.
+        folder: a model folder from `save`, `textcnn train` or an export in the format "textcnn".
+            Folders from earlier releases load too.
 
     Returns:
-        A model with `predict`, `predict_proba`, `top_k`, `explain` and `embed`.
+        A `Predictor`.
+
+    Raises:
+        InputError: if the folder holds no model, a damaged one, or one of a newer format.
 
     >>> load(folder).predict(["won the match"]).tolist()
     ['sport']

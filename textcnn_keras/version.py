@@ -1,3 +1,3 @@
-"""The release. A test holds both pyproject.toml files to it."""
+"""The release. Both pyproject.toml files read it from here."""
 
-VERSION = "0.1.0"
+VERSION = "0.2.0"
