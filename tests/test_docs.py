@@ -21,6 +21,7 @@ import textcnn_keras
 from textcnn_keras import TextClassifier, load_dataset
 from textcnn_keras.config import Settings
 from textcnn_keras.data.datasets import Dataset
+from textcnn_keras.data.reading import read_examples
 from textcnn_keras.selection import tuning
 
 ROOT = Path(__file__).parents[1]
@@ -161,8 +162,6 @@ def test_examples_run(page, users_folder, small_world, textcnn):
 
 
 def test_the_example_files_are_read_as_described(tmp_path):
-    from textcnn_keras.data.reading import read_examples
-
     def labels(page, repeats):
         [rows] = [code for kind, code in blocks(ROOT / "docs" / page) if kind == "csv"]
         (path := tmp_path / "rows.csv").write_text(rows * repeats)
@@ -216,5 +215,6 @@ def test_links_lead_to_files_and_headings(page):
         headings = re.findall(r"(?m)^#+ (.*)", target.read_text("utf-8").lower())
         return anchor in [re.sub(r"[^\w -]", "", text).replace(" ", "-") for text in headings]
 
-    links = re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8"))
+    prose = re.sub(r"(?s)```.*?```", "", page.read_text("utf-8"))
+    links = re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", prose)
     assert [link for link in links if not resolves(*link)] == []
