@@ -5,6 +5,7 @@ import gzip
 import io
 import json
 import sys
+from itertools import cycle, product
 
 import openpyxl
 import pandas as pd
@@ -42,6 +43,12 @@ def pairs(reading):
 
 def texts_in(path):
     return [text for chunk in read_texts(path) for text in chunk]
+
+
+def numbered_lines(form, count):
+    names = map("".join, product("abcdefg", repeat=2))
+    rows = zip(range(count), names, cycle(["good", "bad"]), strict=False)
+    return "".join(form.format(n=n, name=name, label=label) + "\n" for n, name, label in rows)
 
 
 @pytest.fixture
@@ -367,6 +374,54 @@ def test_examples_that_sound_like_totals(read, rows):
 def test_an_extra_field_is_not_taken_for_the_label(read, row):
     with pytest.raises(InputError, match="line 8: 3 fields"):
         read(table() + row)
+
+
+@pytest.mark.parametrize("rows", [6, 40])
+@pytest.mark.parametrize(
+    "line",
+    [
+        "Dear {name}, the film was the best of week {n},{label}",
+        "{label},{name}, the film was the best of week {n}",
+        "{n},{label},the film was the best of week {n}, said {name}",
+        "Hi, the film was the best of week {n}, {label}",
+        "Dear {name},the film was the best of week {n},{label}",
+        "味道{name},送餐也很快下次还会再来点这家的菜{name},{label}",
+    ],
+)
+def test_a_comma_in_every_unquoted_text_loses_no_part(read, line, rows):
+    with pytest.raises(InputError, match=r"comma .* part of the text(?s:.*)--text-column"):
+        read(numbered_lines(line, rows))
+
+
+@pytest.mark.parametrize(
+    ("line", "options", "text"),
+    [
+        ("{name},film {n} of all,{label}", {}, "film 0 of all"),
+        ("T-{n}, film {n} of all, {label}", {}, "film 0 of all"),
+        ("{n}, so {label}, the film {n} of all", {}, "the film 0 of all"),
+        ('{name}, "film {n}, of all", {label}', {}, "film 0, of all"),
+        ("{name}, film {n} of all,{label}", {"text_columns": ("1", "2")}, "aa\nfilm 0 of all"),
+    ],
+)
+def test_columns_beside_an_unquoted_text(read, line, options, text):
+    assert read(numbered_lines(line, 40), **options).examples.texts[0] == text
+
+
+@pytest.mark.parametrize("mark", ["", "\ufeff"])
+@pytest.mark.parametrize("repeats", [1, 200])
+def test_an_unfamiliar_header_that_comes_again_is_no_class(read, mark, repeats):
+    content = (mark + table(ROWS * repeats, ("What did you think?", "Overall verdict"))) * 2
+    with pytest.raises(InputError, match=r"comes 2 times.*--header or --no-header"):
+        read(content)
+    assert pairs(read(content, header=True)) == ROWS * repeats * 2
+    assert len(read(content, header=False).examples) == len(ROWS) * repeats * 2 + 2
+
+
+def test_apostrophes_that_guard_no_formula_are_text(read):
+    rows = [("'tis fine", "good"), ("'-1", "bad"), ("'=1+1", "good"), *ROWS]
+    assert pairs(read(table(rows))) == rows
+    predicted = table([(*row, 0.9) for row in rows], ("text", "label", "probability"))
+    assert pairs(read(predicted)) == [*rows[:2], ("=1+1", "good"), *ROWS]
 
 
 def test_an_occasional_third_column(read):

@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from textcnn_keras.data.reading import ReadOptions, read_examples, read_texts
+from textcnn_keras.writers.tables import Output, write_csv
 
 seeded = settings(derandomize=True, max_examples=100, deadline=None, database=None)
 
@@ -38,6 +39,19 @@ def test_quoted_tables(tmp_path_factory, rows, delimiter, quoting, encoding, ste
     with path.open("w", encoding=encoding, newline="") as file:
         writer = csv.writer(file, delimiter=delimiter, quoting=quoting)
         writer.writerows(row[::step] for row in [("text", "label"), *rows])
+    assert_reads_back(path, rows)
+
+
+@seeded
+@given(
+    texts=st.lists(st.text("'=+-@\t\r a1,", max_size=5), min_size=1, max_size=12),
+    separator=st.sampled_from(",\t"),
+)
+def test_tables_with_the_formula_guard(tmp_path_factory, texts, separator):
+    path, rows = tmp_path_factory.getbasetemp() / "guarded.csv", [(text, "-ve") for text in texts]
+    output = Output(["text", "label", "probability"], [[(*row, 0.9) for row in rows]], {})
+    with path.open("wb") as file:
+        write_csv(output, file, separator)
     assert_reads_back(path, rows)
 
 

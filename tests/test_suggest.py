@@ -120,7 +120,9 @@ def test_a_partly_filled_table_is_read_with_only_those_labels(ending, textcnn, m
     out, (read_table, write_table) = f"next.{ending}", FORMATS[ending]
     assert textcnn("suggest", model_folder, "guessed.csv", "-n", 20, "--out", out)[0] == 0
     table = read_table(out)
-    assert list(table) == ["id", "text", "channel", "probability", "probability_2", "label"]
+    kept = ["id", "text", "channel", "probability", "probability_2"]
+    assert list(table) == [*kept, "label", "pool_index"]
+    assert list(table["pool_index"]) == [int(n) for n in table["id"]]
     assert [CLEAR[int(n)] for n in table["id"]] == list(table["text"])
     code, _, error = textcnn("train", out)
     assert code == 2 and "no labelled rows" in error
@@ -191,7 +193,9 @@ def test_texts_are_not_formulas(textcnn, model_folder):
     Path("pool.txt").write_text("=1+goal\n")
     for out in "next.csv", "next.xlsx":
         textcnn("suggest", model_folder, "pool.txt", "--out", out)
-    assert read("next.csv")[1] == ["'=1+goal", ""]
+    assert read("next.csv")[1] == ["'=1+goal", "", "0"]
+    fill("next.csv", "label", ["sport"])
+    assert list(read_examples("next.csv").examples.texts) == ["=1+goal"]
     assert list(pd.read_excel("next.xlsx", engine="openpyxl")["text"]) == ["=1+goal"]
 
 

@@ -7,14 +7,10 @@ from functools import partial
 from hashlib import sha256
 from itertools import chain, count
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from textcnn_keras.errors import InputError
-
-if TYPE_CHECKING:
-    from textcnn_keras.writers.tables import Writer
 
 SAVED_MODELS = Path("saved_models")
 
@@ -41,12 +37,12 @@ table_option = partial(
 )
 
 
-def table_writer(out: Path, inputs: Iterable[str]) -> "Writer":
+def table_writer(out: Path, inputs: Iterable[str]) -> None:
     from textcnn_keras.writers.tables import writer_for
 
     if out.exists() and any(Path(path).exists() and out.samefile(path) for path in inputs):
         raise InputError(f"--out {out} is the input file. Choose another name.")
-    return writer_for(out)
+    writer_for(out)
 
 
 @contextmanager

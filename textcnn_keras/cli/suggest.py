@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 import click
 
-from textcnn_keras.atomic import replacing
 from textcnn_keras.cli.destination import table_option, table_writer
 from textcnn_keras.cli.printing import command_line
 from textcnn_keras.cli.reading import read_unlabelled, unlabelled_read_options
@@ -34,22 +33,18 @@ def command(folder: str, pool: str, n: int, out: Path, read_options: ReadOptions
     from textcnn_keras.loading import load
     from textcnn_keras.selection.suggestions import choose
     from textcnn_keras.writers.labelling import NOT_LABELLED, LabellingSheet
-    from textcnn_keras.writers.tables import Output
+    from textcnn_keras.writers.tables import saving_rows
 
-    write = table_writer(out, [pool])
+    table_writer(out, [pool])
     if pool == "-" and out.exists() and os.path.samestat(out.stat(), os.fstat(0)):
         raise InputError(f"--out {out} is the input file. Choose another name.")
     model = load(folder)
     records = read_unlabelled(pool, options := read_options.for_model(model.trained.read_with))
     sheet = LabellingSheet(records.table, options, model.multi_label)
-    with replacing(out) as temporary:
-        with temporary.open("wb") as file:  # a missing extra should show before the long pass
-            write(Output(sheet.columns, [], {}), file)
+    with saving_rows(out, sheet.columns, sheet.types) as rows:
         if not (chosen := choose(model, _counted(records.chunks), n)):
             raise InputError("The pool has no texts. Check the file, and its --text-column.")
-        rows = [sheet.row(found.position, found.text, found.row) for found in chosen]
-        with temporary.open("wb") as file:
-            write(Output(sheet.columns, [rows], sheet.types, out.suffix == ".csv"), file)
+        rows += [sheet.row(found.position, found.text, found.row) for found in chosen]
 
     for note in records.table.notes if records.table else ():
         click.echo(note, err=True)

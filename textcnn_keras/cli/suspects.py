@@ -5,7 +5,6 @@ from typing import Any
 
 import click
 
-from textcnn_keras.atomic import replacing
 from textcnn_keras.cli.cross_validate import folds_option
 from textcnn_keras.cli.destination import table_option, table_writer
 from textcnn_keras.cli.printing import print_table
@@ -31,21 +30,18 @@ def command(
 ) -> None:
     """List the rows of DATA whose labels look wrong, the most doubtful first."""
     from textcnn_keras.selection.suspects import Suspect, rank_suspects
-    from textcnn_keras.writers.tables import Output
+    from textcnn_keras.writers.tables import saving_rows
 
-    write, columns = table_writer(out, data), list(Suspect._fields)
+    table_writer(out, data)
     examples = read(data, read_options)
     warn_of_labels(examples)
-    with replacing(out) as temporary:
-        with temporary.open("wb") as file:  # a missing extra should show before the training
-            write(Output(columns, [], {}), file)
+    columns = list(Suspect._fields)
+    with saving_rows(out, columns, {}) as rows:
         suspects = rank_suspects(examples, folds, settings)
-        rows: list[Any] = [
+        rows += [
             (row + 1, text, label, suggested, *(round(p, 6) for p in probabilities))
             for row, text, label, suggested, *probabilities in suspects
         ]
-        with temporary.open("wb") as file:
-            write(Output(columns, [rows] if rows else [], {}, marked=out.suffix == ".csv"), file)
     shown = [(row, text[:SHOWN_CHARACTERS], *rest[:2]) for row, text, *rest in rows[:SHOWN_ROWS]]
     print_table(columns[:4], shown, text_columns=4)
     click.echo(f"\nThe model disagrees with {len(rows):,} of {len(examples):,} rows. See {out}.")

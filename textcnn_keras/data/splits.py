@@ -15,13 +15,10 @@ BITS_PER_TEXT = 16
 
 
 def text_keys(texts: Sequence[str]) -> np.ndarray:
-    """A hash of each text, the same for texts that differ only in case, spacing or Unicode form.
-
-    It also ignores the apostrophe with which a CSV file's text is kept from being a formula.
-    """
+    """A hash of each text, equal for texts that differ only in case, spacing or Unicode form."""
 
     def key(text: str) -> int:
-        plain = " ".join(normalize(text).split()).lstrip("'").encode("utf-8", "surrogatepass")
+        plain = " ".join(normalize(text).split()).encode("utf-8", "surrogatepass")
         return int.from_bytes(blake2b(plain, digest_size=8).digest())
 
     return np.fromiter(map(key, texts), np.uint64, len(texts))

@@ -77,22 +77,38 @@ class Columns:
             return [self.named(name) for name in self.options.text_columns]
         if self.table.columns[1:] in ([], [BY_NAME]):
             return self.all[:1]
-        found = self._called({"text"}) or [
-            column for column in self._called(TEXT_NAMES) if not column.numeric
-        ]
-        if not found:
-            found = [column for column in self._guessable if not column.numeric]
-            found = [c for c in found if plain(c.name.split(".")[0]) not in LABEL_NAMES]
-            if len(self.options.trained_on.text_columns) > 1:  # any of them may be a part
-                found = [column for column in found if column.wordy or not column.repeats] or found
-                return [self._only(found, "text")]
-            found = [column for column in found if column.wordy] or found
-            found = [column for column in found if not column.repeats] or found
-            longest = max((column.length for column in found), default=0)
-            # Two columns of prose are a choice for the user, however their lengths differ.
-            if not all(column.wordy and column.unique for column in found):
-                found = [column for column in found if column.length > longest / 3]
+        named = self._called({"text"}) or [c for c in self._called(TEXT_NAMES) if not c.numeric]
+        found = named or self._prose()
+        for column in found:
+            self._check_not_split(column)
         return [self._only(found, "text")]
+
+    def _prose(self) -> list[Column]:
+        """The columns that look most like texts."""
+        found = [column for column in self._guessable if not column.numeric]
+        found = [c for c in found if plain(c.name.split(".")[0]) not in LABEL_NAMES]
+        if len(self.options.trained_on.text_columns) > 1:  # any of them may be a part
+            return [column for column in found if column.wordy or not column.repeats] or found
+        found = [column for column in found if column.wordy] or found
+        found = [column for column in found if not column.repeats] or found
+        if all(column.wordy and column.unique for column in found):
+            return found  # two columns of prose are the user's choice, whatever their lengths
+        longest = max(column.length for column in found)
+        return [column for column in found if column.length > longest / 3]
+
+    def _check_not_split(self, text: Column) -> None:
+        """Refuse to leave out a column that could be the start or the end of the text."""
+        for place in {text.place - 1, text.place}.intersection(self.table.doubtful_commas):
+            left, right = self.all[place : place + 2]
+            other = left if text is right else right
+            labels = [] if self.options.label_column else self.label_candidates([text])
+            if other in self._free and other not in labels:
+                raise InputError(
+                    f"{self.table.name} has no header and no quotes, so the comma between these "
+                    f"columns could be part of the text:\n{_listing([left, right])}\nIf it is, put "
+                    f"quotes around the texts, or pass --text-column {place + 1} --text-column "
+                    f"{place + 2}. If not, pass only --text-column {text.place + 1}."
+                )
 
     def label_candidates(self, texts: list[Column]) -> list[Column]:
         found = self._called({"label", "labels"}) or self._called(LABEL_NAMES)

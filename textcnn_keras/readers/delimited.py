@@ -1,16 +1,20 @@
 """CSV and its relatives as tables, with rows of the wrong width mended or refused."""
 
 import csv
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
-from itertools import islice
+from itertools import islice, pairwise
 
 from textcnn_keras.errors import InputError
 from textcnn_keras.readers.dialect import SEPARATORS, Dialect
+from textcnn_keras.readers.formula_guard import without_guard
 from textcnn_keras.readers.names import TEXT_NAMES, is_label_name, plain
 from textcnn_keras.readers.quoting import broken_quote, with_quoting_settled
-from textcnn_keras.readers.table import Row, Table, columns_of
+from textcnn_keras.readers.table import Column, Row, Table, columns_of, filled
+
+CODE = re.compile(r"[!-~]*\d[!-~]*")  # a number or an id
 
 
 def read_delimited(dialect: Dialect, labelled: bool) -> Table:
@@ -19,8 +23,30 @@ def read_delimited(dialect: Dialect, labelled: bool) -> Table:
     description = f"{SEPARATORS.get(separator, repr(separator))}-separated, {source.encoding}"
     description += "" if dialect.quote else ", quote marks read as text"
     table = dialect.layout.table(source.name, description, fitter.rows())
-    table.notes = fitter.notes
-    return table
+    table.notes, table.doubtful_commas = fitter.notes, _doubtful_commas(dialect)
+    return without_guard(table)
+
+
+def _doubtful_commas(dialect: Dialect) -> list[int]:
+    """With no header and no quotes, a comma in every text looks just like one more column."""
+    if dialect.separator != "," or dialect.layout.header:
+        return []
+    as_written, width = replace(dialect, quote="").head, dialect.layout.width
+    if list(map(filled, as_written)) != list(map(filled, dialect.head)):
+        return []  # whatever quoted some fields would have quoted these too
+    rows = [row for row in as_written if len(row) >= width]
+
+    def is_prose(column: Column) -> bool:
+        return not column.repeats and column.share(lambda v: " " in v or not v.isascii()) > 0.2
+
+    def could_be_one(left: Column, right: Column) -> bool:
+        if any(not c.values or c.dates or c.share(CODE.fullmatch) > 0.5 for c in (left, right)):
+            return False
+        spaced = sum(row[right.place].startswith(" ") for row in rows) > len(rows) / 2
+        return spaced or (is_prose(left) and is_prose(right))
+
+    pairs = pairwise(columns_of([""] * width, rows))
+    return [left.place for left, right in pairs if could_be_one(left, right)]
 
 
 class _Fitter:

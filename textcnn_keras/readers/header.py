@@ -19,6 +19,7 @@ from textcnn_keras.readers.table import (
     as_text,
     columns_of,
     filled,
+    numbered_names,
     unique_names,
 )
 
@@ -50,7 +51,7 @@ class Layout:
             )
         headed, top = bool(self.header), list(islice(rows, self.start))
         titles = sum(bool(filled(row)) for row in top) - headed - len(self.above)
-        columns = unique_names(self.header or [""] * self.width)
+        columns = unique_names(self.header) if self.header else numbered_names(self.width)
         description += "" if headed else ", no header"
         rows, first_row = (
             chain([top[at] for at in self.above], rows),

@@ -106,12 +106,35 @@ class LabelledRows:
         )
 
     def __iter__(self) -> Iterator[Batch]:
+        if self.table.has_header or self.options.header is False:
+            return self._batches()
+        return self._checking_first_row(self._batches())
+
+    def _batches(self) -> Iterator[Batch]:
         number = self.table.first_row
         while rows := list(islice(self.table.rows, BATCH_ROWS)):
             batch = self._all_at_once(rows) or self._one_by_one(rows, number)
             self._empty_texts += batch.texts.count("")
             number += len(rows)
             yield batch
+
+    def _checking_first_row(self, batches: Iterator[Batch]) -> Iterator[Batch]:
+        """A first row that comes again, and shares its label with no other, may be a header."""
+        copies = with_its_label = 0
+        for batch in batches:
+            yield batch
+            if batch.texts:
+                if not copies:
+                    text, label = batch.texts[0], batch.labels[0]
+                # Each of the files that were joined may have had a byte-order mark.
+                copies += batch.texts.count(text) + batch.texts.count(f"\ufeff{text}")
+                with_its_label += batch.labels.count(label)
+        if 1 < copies == with_its_label < max(self._seen.values()) / 2:
+            raise InputError(
+                f"{self.table.name}: the first row ({text[:30]!r}, {label!r}) comes {copies:,} "
+                "times, like the header of files that were joined, and no other row has its "
+                "label. Pass --header or --no-header."
+            )
 
     def _all_at_once(self, rows: list[Row]) -> Batch | None:
         """Rows that all have a text and a label of an earlier example need no other look."""

@@ -32,6 +32,7 @@ class Table:
     has_columns: bool = True  # not where the labels are names on disk
     is_grid: bool = False  # a sheet or its like, to which people add units and totals
     schema: Any = None  # Arrow's, where the file states one
+    doubtful_commas: Sequence[int] = ()  # the columns that could be one text with the next column
     notes: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
@@ -103,6 +104,11 @@ def filled(row: Row) -> list[str]:
 def at_width(row: Row, width: int) -> Row:
     """The row, cut or filled up with missing values."""
     return row if len(row) == width else [*row, *[None] * width][:width]
+
+
+def numbered_names(width: int) -> list[str]:
+    """What the columns of a table with no header are called."""
+    return unique_names([""] * width)
 
 
 def unique_names(header: Sequence[str]) -> list[str]:

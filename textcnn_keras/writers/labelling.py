@@ -4,9 +4,9 @@ import re
 from typing import Any
 
 from textcnn_keras.readers.columns import Columns
-from textcnn_keras.readers.names import is_known, plain
+from textcnn_keras.readers.names import plain
 from textcnn_keras.readers.options import ReadOptions, as_names
-from textcnn_keras.readers.table import Row, Table, unique_names
+from textcnn_keras.readers.table import Row, Table, numbered_names, unique_names
 
 # `predict` writes its guesses under these names, and `train` would take them for labels.
 LABEL_COLUMN = re.compile(r"(predicted_)*labels?(_\d+)?")
@@ -20,9 +20,10 @@ class LabellingSheet:
     def __init__(self, pool: Table | None, options: ReadOptions, multi_label: bool) -> None:
         trained, self._multi_label = options.trained_on, multi_label
         texts, labels = list(trained.text_columns), as_names(trained.label_column)
-        numbers: dict[int, str] = {}  # a training file with no header has its columns by number
-        if trained.width:
-            texts, labels = ([n.removeprefix("column ") for n in ns] for ns in (texts, labels))
+        numbers: dict[int, str] = {}
+        if trained.width:  # the training file had no header, so `train` takes columns by number
+            number_of = {name: str(n) for n, name in enumerate(numbered_names(trained.width), 1)}
+            texts, labels = [number_of[n] for n in texts], [number_of[n] for n in labels]
             self.texts = unique_names(["text"] * (len(texts) or 1))
             self.labels = unique_names(["label"] * (len(labels) or 1))
             pairs = [*zip(labels, self.labels, strict=False), *zip(texts, self.texts, strict=False)]
@@ -53,10 +54,8 @@ class LabellingSheet:
             for at, name in enumerate(names)
             if name not in self.dropped
         }
-        self.columns = list(dict.fromkeys([*self._kept, *ours]))
-        if not any(map(is_known, self.columns)):  # then only numbers below it show a header
-            self.columns = list(dict.fromkeys(["pool_index", *self.columns]))
-        self.columns = _at_numbers(self.columns, numbers)
+        # By `pool_index` the readers know that the table has a header and the formula guard.
+        self.columns = _at_numbers(list(dict.fromkeys([*self._kept, *ours, "pool_index"])), numbers)
         types = pool.schema.types if pool and pool.schema else ()
         self.types = {name: types[at] for name, at in self._kept.items() if types}
 

@@ -4,7 +4,8 @@ import codecs
 import csv
 import io
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 from functools import partial
@@ -12,15 +13,13 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from textcnn_keras.atomic import temporary_folder
-from textcnn_keras.data.labels import NUMBER
+from textcnn_keras.atomic import replacing, temporary_folder
 from textcnn_keras.errors import InputError, import_extra
+from textcnn_keras.readers.formula_guard import needs_guard
 from textcnn_keras.readers.table import Row, as_text
 from textcnn_keras.writers.formatter import to_json
 
-FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
-SIGNS = "=+-@/ \t\r"  # alone, as in the labels + and -, they compute nothing
-TIME_LOOKS = {
+TIME_FORMATS = {
     datetime: "yyyy-mm-dd hh:mm:ss",  # first, as a datetime is also a date
     date: "yyyy-mm-dd",
     time: "hh:mm:ss",
@@ -48,15 +47,25 @@ def writer_for(path: Path) -> Writer:
     return WRITERS[path.suffix.lower()]
 
 
+@contextmanager
+def saving_rows(path: Path, columns: list[str], types: dict[str, Any]) -> Iterator[list[Row]]:
+    """A list to fill with rows for a person to review. They are saved if the block ends well."""
+    write, rows = writer_for(path), list[Row]()
+    write(Output(columns, [], {}), io.BytesIO())  # a missing extra should show before long work
+    with replacing(path) as temporary, temporary.open("wb") as file:
+        yield rows
+        write(Output(columns, [rows] if rows else [], types, marked=path.suffix == ".csv"), file)
+
+
 def encoded(text: str) -> bytes:
     # JSON input can hold half a surrogate pair, which this spells as JSON did.
     return text.encode("utf-8", "backslashreplace")
 
 
 def write_csv(output: Output, file: BinaryIO, separator: str = ",") -> None:
-    def inert(cell: Any) -> str:
+    def guarded(cell: Any) -> str:
         text = cell if isinstance(cell, str) else _flat(cell)
-        if output.guard and text.startswith(FORMULA_STARTS) and _could_run(text):
+        if output.guard and needs_guard(text):
             output.guarded += 1
             return f"'{text}"
         return text
@@ -65,12 +74,8 @@ def write_csv(output: Output, file: BinaryIO, separator: str = ",") -> None:
     header: list[Row] = [output.columns]
     for rows in chain([header], output.chunks):
         text = io.StringIO()
-        csv.writer(text, delimiter=separator).writerows(map(inert, row) for row in rows)
+        csv.writer(text, delimiter=separator).writerows(map(guarded, row) for row in rows)
         file.write(encoded(text.getvalue()))
-
-
-def _could_run(text: str) -> bool:
-    return bool(text.strip(SIGNS)) and not NUMBER.fullmatch(text)
 
 
 def _flat(cell: Any) -> str:
@@ -99,12 +104,12 @@ def write_excel(output: Output, file: BinaryIO) -> None:
     settings = {"constant_memory": True, "remove_timezone": True}
     with temporary_folder() as rows, xlsxwriter.Workbook(file, settings | {"tmpdir": rows}) as book:
         sheet = book.add_worksheet()
-        formats = {kind: book.add_format({"num_format": look}) for kind, look in TIME_LOOKS.items()}
+        formats = {kind: book.add_format({"num_format": f}) for kind, f in TIME_FORMATS.items()}
 
         def write(at: int, place: int, cell: Any) -> int:
             if isinstance(cell, date | time | timedelta):
-                look = next(look for kind, look in formats.items() if isinstance(cell, kind))
-                return sheet.write_datetime(at, place, cell, look)
+                style = next(style for kind, style in formats.items() if isinstance(cell, kind))
+                return sheet.write_datetime(at, place, cell, style)
             if isinstance(cell, int | float) and abs(cell) < 1e15:  # longer ids would lose digits
                 return sheet.write(at, place, cell)
             return sheet.write_string(at, place, encoded(_flat(cell)).decode())
@@ -121,12 +126,12 @@ def write_parquet(output: Output, file: BinaryIO) -> None:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    misfits = (pa.ArrowException, OverflowError, UnicodeError)
+    type_errors = (pa.ArrowException, OverflowError, UnicodeError)
 
     def type_of(cells: Sequence[Any]) -> Any:
         try:
             kind = pa.array([None if cell == "" else cell for cell in cells]).type
-        except misfits:
+        except type_errors:
             return pa.string()
         return pa.string() if kind in (pa.null(), pa.list_(pa.null())) else kind
 
@@ -138,7 +143,7 @@ def write_parquet(output: Output, file: BinaryIO) -> None:
                 return pa.array(cells, field.type)
             # A cast refuses to drop a fraction, where a direct conversion would not.
             return pa.array([None if cell == "" else cell for cell in cells]).cast(field.type)
-        except misfits as error:
+        except type_errors as error:
             raise InputError(
                 f"The column {field.name!r} changes type, which Parquet cannot hold ({error}). "
                 "Write to .jsonl or .csv."
