@@ -87,8 +87,8 @@ def _pairs(values: dict[str, Any]) -> str:
     def spelled(value: Any) -> str:
         if isinstance(value, list | tuple):
             return f"[{', '.join(map(spelled, value))}]"
-        return (
-            "unknown" if value is None else f"{value:.4g}" if type(value) is float else str(value)
-        )
+        if isinstance(value, float):
+            return f"{value:.4g}"
+        return "unknown" if value is None else str(value)
 
     return ", ".join(f"{name} {spelled(value)}" for name, value in values.items())

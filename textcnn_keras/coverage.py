@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-CURVE = [1.0, 0.95, 0.9, 0.8, 0.7, 0.6, 0.5]  # the shares of the rows to answer
+CURVE = [0.95, 0.9, 0.8, 0.7, 0.6, 0.5]  # the shares of the rows to answer
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Coverage:
 
     def curve(self) -> list[dict[str, float | None]]:
         """From answering every row to answering the surer half, with the model's own threshold."""
-        cuts = np.quantile(self.scores, 1 - np.array(CURVE[1:]), method="lower").tolist()
+        cuts = np.quantile(self.scores, 1 - np.array(CURVE), method="lower").tolist()
         return [self.at(threshold) for threshold in sorted({0.0, self.threshold, *cuts})]
 
 

@@ -117,16 +117,18 @@ def scores_of(model: Trained, truth: Labels, probabilities: Iterable[np.ndarray]
         return Scores.of(truth, Labels(model.classes, marks.indices, marks.indptr, True))
 
     def decide(chunk: np.ndarray) -> tuple[np.ndarray, ...]:
-        sureness = confidence(chunk) if model.min_confidence else chunk.max(axis=1)
-        return chunk.argmax(axis=1), ~model.abstained(chunk), sureness
+        confidences = confidence(chunk) if model.min_confidence else chunk.max(axis=1)
+        return chunk.argmax(axis=1), ~model.abstained(chunk), confidences
 
-    best, answered, sureness = map(np.concatenate, zip(*map(decide, probabilities), strict=True))
+    best, answered, confidences = map(np.concatenate, zip(*map(decide, probabilities), strict=True))
     starts = np.append(0, answered.cumsum())
     scores = Scores.of(truth, Labels(model.classes, best[answered], starts, False))
     known = as_matrix(scores.truth.first_classes(len(model.classes)))
     top_right = np.ravel(known[np.arange(len(best)), best]) > 0
     in_scope = (known.getnnz(axis=1) > 0) | (not model.min_confidence)
-    return replace(scores, coverage=Coverage(sureness, top_right, in_scope, model.min_confidence))
+    return replace(
+        scores, coverage=Coverage(confidences, top_right, in_scope, model.min_confidence)
+    )
 
 
 def as_matrix(labels: Labels) -> csr_matrix:

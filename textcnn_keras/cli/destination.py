@@ -55,9 +55,8 @@ def model_folder(out: Path | None, data: tuple[str, ...], otherwise: str) -> Ite
 
     paths = [Path(path).resolve() for path in data]
     options = sorted(click.get_current_context().params.items())
-    source, rest = (
-        sha256(ascii(part).encode()).hexdigest() for part in (paths or otherwise, options)
-    )
+    data_hash = sha256(ascii(paths or otherwise).encode()).hexdigest()
+    command = data_hash + sha256(ascii(options).encode()).hexdigest()
     name = paths[0].name.split(".")[0] if paths else ""
     # TensorFlow takes some characters of a path for a pattern.
     name = re.sub(r"[][*?\\]", "", name).strip("- ") or otherwise
@@ -66,15 +65,15 @@ def model_folder(out: Path | None, data: tuple[str, ...], otherwise: str) -> Ite
         return not (folder / MANIFEST).exists()
 
     # This command's interrupted run first. None that holds a model or a run on other data.
-    ours = sorted(f for f in SAVED_MODELS.glob("*") if interrupted_command(f) == source + rest)
+    ours = sorted(f for f in SAVED_MODELS.glob("*") if interrupted_command(f) == command)
     numbered = (SAVED_MODELS / (f"{name}-{n}" if n > 1 else name) for n in count(1))
     unused = filter(is_new, chain(ours, numbered))
-    defaults = (f for f in unused if (interrupted_command(f) or source).startswith(source))
+    defaults = (f for f in unused if (interrupted_command(f) or command).startswith(data_hash))
     for folder in [out] if out else defaults:
         check_destination(folder)
         with ExitStack() as held:
             try:
-                held.enter_context(claimed(folder, source + rest))
+                held.enter_context(claimed(folder, command))
             except Timeout:
                 continue
             if out or is_new(folder):  # the run that held it may have saved just now

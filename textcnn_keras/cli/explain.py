@@ -72,9 +72,7 @@ def _print_phrases(phrases: dict[Any, list[tuple[str, float]]], as_json: bool) -
     if as_json:
         click.echo(json.dumps({name: dict(best) for name, best in phrases.items()}))
         return
-    rows = [
-        (name, printable(text), amount) for name, best in phrases.items() for text, amount in best
-    ]
+    rows = [(name, *phrase) for name, best in phrases.items() for phrase in best]
     print_table(["class", "phrase", "contribution"], rows, text_columns=2)
 
 

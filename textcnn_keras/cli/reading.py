@@ -36,7 +36,7 @@ TEXT_OPTIONS = [
     click.option(
         "--separator",
         callback=_separator,
-        help="What parts the columns, such as ';' or tab. With none, each line is one text.",
+        help="The column delimiter, such as ';' or tab. With none, each line is one text.",
     ),
     click.option("--header/--no-header", default=None, help="Whether a row names the columns."),
     click.option("--sheet", metavar="NAME", help="The sheet of a workbook to read."),
@@ -51,7 +51,7 @@ LABEL_OPTIONS = [
         help="The column of labels, or :name for file names. Repeat it if each tag has its own.",
     ),
     click.option(
-        "--label-separator", callback=_separator, help="What parts several labels in one cell."
+        "--label-separator", callback=_separator, help="The delimiter between labels in one cell."
     ),
     click.option("--weight-column", metavar="NAME", help="A column of weights for the rows."),
 ]
@@ -133,7 +133,7 @@ def _named(name: str) -> "tuple[Reading, Reading | None]":
 
     named = load_dataset(name)
     click.echo(f"Data set {name}: {named.credit}.", err=True)
-    train = Reading(Examples.of(named.texts, named.labels), [], {})
+    train = Reading(Examples.of(named.texts, named.labels))
     if named.test_texts is None or named.test_labels is None:
         return train, None
-    return train, Reading(Examples.of(named.test_texts, named.test_labels), [], {})
+    return train, Reading(Examples.of(named.test_texts, named.test_labels))

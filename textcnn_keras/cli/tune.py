@@ -26,7 +26,7 @@ from textcnn_keras.readers.options import ReadOptions
     metavar="M",
     help="Time for the search and the final training together.",
 )
-@click.option("--dev", metavar="FILE", help="Rows to compare the settings on.")
+@click.option("--dev", metavar="FILE", help="Validation rows to compare the settings on.")
 @out_option
 @json_option
 @read_options

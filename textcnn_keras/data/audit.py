@@ -8,9 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from textcnn_keras.data.examples import Examples
-from textcnn_keras.data.labels import NUMBER, Labels, absent_from
+from textcnn_keras.data.labels import NUMBER, Labels, absent_from, label_key
 from textcnn_keras.data.splits import text_keys
-from textcnn_keras.text.characters import normalize
 
 RARE_ROWS = 5
 IMBALANCE = 10  # the largest class over the smallest
@@ -39,15 +38,14 @@ class Audit:
 
 
 def audit(train: Examples, test: Examples | None = None) -> Audit:
-    labels = train.labels
-    counts = dict(zip(map(str, labels.classes), labels.counts().tolist(), strict=True))
+    labels, counts = train.labels, train.labels.counts_by_name()
     lengths = np.fromiter((len(text.strip()) for text in train.texts), np.int32, len(train))
     quantiles = np.percentile(lengths, [0, 50, 95, 100]).round().astype(int).tolist()
     non_empty = np.flatnonzero(lengths)  # an empty text is missing, and not a copy of another
-    keys, label_keys = text_keys(train.texts)[non_empty], _label_keys(labels)
+    keys, label_sets = text_keys(train.texts)[non_empty], _label_set_hashes(labels)
     _, firsts, groups = np.unique(keys, return_index=True, return_inverse=True)
     originals = non_empty[firsts][groups]
-    conflicts = np.unique(originals[label_keys[non_empty] != label_keys[originals]])
+    conflicts = np.unique(originals[label_sets[non_empty] != label_sets[originals]])
     empty, duplicates = len(train) - len(non_empty), len(non_empty) - len(firsts)
 
     warnings = [*_balance_warnings(counts), *label_warnings(labels)]
@@ -84,7 +82,7 @@ def similar_labels(labels: Labels) -> list[list[str]]:
     """Groups of labels that differ only in case, width, spacing or a last full stop."""
     groups = defaultdict(list)
     for name in map(str, labels.classes):
-        groups[re.sub(r"[\s_]+|[.。]$|(?<=\d)\.0$", "", normalize(name))].append(name)
+        groups[re.sub(r"[ _]", "", label_key(name))].append(name)
     return [names for names in groups.values() if len(names) > 1]
 
 
@@ -126,7 +124,7 @@ def _balance_warnings(counts: dict[str, int]) -> list[str]:
     return warnings
 
 
-def _label_keys(labels: Labels) -> np.ndarray:
+def _label_set_hashes(labels: Labels) -> np.ndarray:
     """A number for each row, equal for rows that have the same set of labels."""
     hashes = np.random.default_rng(0).integers(2**63, size=len(labels.classes), dtype=np.uint64)
     running = np.insert(np.cumsum(hashes[labels.codes]), 0, 0)

@@ -41,56 +41,33 @@ class Labels(Sequence):
     def of(cls, values: Iterable[Any], multi_label: bool = False) -> "Labels":
         """Read a label or a {label: probability} for each row. A list of labels or of 0 and 1
         makes the task multi-label, as do probabilities that add up to more than 1."""
-        seen: dict[Any, int] = {}
-        codes, lengths = array("i"), array("i")
-        probabilities, totals = array("f"), array("f")  # of each code, and of each soft label
-        remaining = iter(values.to_pylist() if hasattr(values, "to_pylist") else values)
-        while batch := list(islice(remaining, 1000)):
-            if set(map(type, batch)) == {str} and seen.keys() >= set(batch):  # the usual case
-                codes.fromlist(list(map(seen.__getitem__, batch)))
-                probabilities += array("f", [1]) * len(batch)
-                lengths += array("i", [1]) * len(batch)
-                continue
-            for row, value in enumerate(batch, len(lengths)):
-                is_list, is_soft = isinstance(value, LABEL_LISTS), isinstance(value, Mapping)
-                multi_label |= is_list
-                if is_soft:
-                    check_soft_label(value, f"Row {row}")
-                    totals.append(sum(value.values()))
-                for name in (names := value if is_list or is_soft else (value,)):
-                    if name not in seen:
-                        _check_new_label(name, row, len(seen))
-                        seen[name] = len(seen)
-                    codes.append(seen[name])
-                    probabilities.append(value[name] if is_soft else 1)
-                lengths.append(len(names))
-        sizes, bits = np.asarray(lengths), [BITS.get(str(name).lower()) for name in seen]
-        are_vectors = multi_label and len(codes) and not totals and None not in bits
+        names, codes, sizes, probabilities, totals, has_lists = _flattened(values)
+        multi_label, bits = multi_label or has_lists, [BITS.get(str(n).lower()) for n in names]
+        are_vectors = multi_label and len(codes) and not len(totals) and None not in bits
         if are_vectors and sizes.min() == sizes.max() > 1:
-            return cls.of_matrix(np.array(bits, bool)[np.asarray(codes)].reshape(len(sizes), -1))
+            return cls.of_matrix(np.array(bits, bool)[codes].reshape(len(sizes), -1))
         if are_vectors and sizes.max() > 2:
             raise InputError(
                 f"The labels are vectors of 0 and 1, but their lengths run from {sizes.min()} to "
                 f"{sizes.max()}. Give every row one number for each class."
             )
-        if len({isinstance(name, str) for name in seen}) > 1:
+        if len({isinstance(name, str) for name in names}) > 1:
             raise InputError("The labels mix text and numbers. Convert them to one type.")
-        classes, ranks = np.unique(np.array(list(seen)), return_inverse=True)
-        ranked = ranks.astype(np.int32)[np.asarray(codes)]
-        labels, firsts = (
-            cls(classes, ranked, np.append(0, sizes.cumsum()), multi_label),
-            slice(None),
+        classes, ranks = np.unique(np.array(names), return_inverse=True)
+        labels = cls(
+            classes, ranks.astype(np.int32)[codes], np.append(0, sizes.cumsum()), multi_label
         )
         if multi_label:
-            labels, firsts = labels._without_repeats()
+            labels, kept = labels._without_repeats()
+            probabilities = probabilities[kept]
         is_mostly_bits = {0, 1} < set(bits) and len(labels.codes) < 0.9 * len(codes)
         if is_mostly_bits and sizes.min() == sizes.max():
-            odd = next(name for name, bit in zip(seen, bits, strict=True) if bit is None)
+            odd = names[bits.index(None)]
             raise InputError(f"The labels look like vectors of 0 and 1, but one holds {odd!r}.")
-        if not totals:
+        if not len(totals):
             return labels
-        multi_label |= bool(np.mean(np.asarray(totals) > CLEARLY_OVER_ONE) > MAX_SHARE_OVER_ONE)
-        return labels._softened(np.asarray(probabilities)[firsts], multi_label)
+        multi_label |= bool(np.mean(totals > CLEARLY_OVER_ONE) > MAX_SHARE_OVER_ONE)
+        return labels._softened(probabilities, multi_label)
 
     def _without_repeats(self) -> tuple["Labels", Any]:
         """A label that a row gives twice counts once. Also returns the places of those kept."""
@@ -142,6 +119,9 @@ class Labels(Sequence):
     def counts(self) -> np.ndarray:
         """How many rows each class has."""
         return np.bincount(self.codes, minlength=len(self.classes))
+
+    def counts_by_name(self) -> dict[str, int]:
+        return dict(zip(map(str, self.classes), self.counts().tolist(), strict=True))
 
     def names(self, row: int) -> list[Any]:
         return self.classes[self.codes[self.starts[row] : self.starts[row + 1]]].tolist()
@@ -202,6 +182,35 @@ class Labels(Sequence):
     def targets(self) -> np.ndarray:
         """[rows, classes], the probabilities that a model should learn."""
         return self.indicators() if self.soft is None else self.soft.toarray()
+
+
+def _flattened(values: Iterable[Any]) -> tuple[Any, ...]:
+    """The names in order of appearance; the rows' codes end to end; how many each row has; each
+    code's probability; each soft label's total; and whether any row is a list."""
+    seen: dict[Any, int] = {}
+    codes, sizes, probabilities, totals = array("i"), array("i"), array("f"), array("f")
+    has_lists = False
+    remaining = iter(values.to_pylist() if hasattr(values, "to_pylist") else values)
+    while batch := list(islice(remaining, 1000)):
+        if set(map(type, batch)) == {str} and seen.keys() >= set(batch):  # the usual case
+            codes.fromlist(list(map(seen.__getitem__, batch)))
+            probabilities += array("f", [1]) * len(batch)
+            sizes += array("i", [1]) * len(batch)
+            continue
+        for row, value in enumerate(batch, len(sizes)):
+            is_list, is_soft = isinstance(value, LABEL_LISTS), isinstance(value, Mapping)
+            has_lists |= is_list
+            if is_soft:
+                check_soft_label(value, f"Row {row}")
+                totals.append(sum(value.values()))
+            for name in (names := value if is_list or is_soft else (value,)):
+                if name not in seen:
+                    _check_new_label(name, row, len(seen))
+                    seen[name] = len(seen)
+                codes.append(seen[name])
+                probabilities.append(value[name] if is_soft else 1)
+            sizes.append(len(names))
+    return list(seen), *map(np.asarray, (codes, sizes, probabilities, totals)), has_lists
 
 
 def _recoded(soft: "csr_array", recode: np.ndarray, classes: int) -> "csr_array":

@@ -63,23 +63,23 @@ def validation_split(
     if not allowed.all():
         fraction = min(fraction, np.quantile(shares.repeat(totals), 0.1) / 2)
     fraction = min(fraction, min(MAX_VALIDATION_ROWS, most_validation_rows(labels)) / len(keys))
-    owed = 1e-6  # carried over, so that small classes take turns to give a row
+    quota = 1e-6  # carried over, so that small classes take turns to give a row
     for members, total in zip(strata, totals, strict=True):
-        owed += fraction * total
-        members = members[usable[members] & (sizes[members] <= owed)][: len(members) - 1]
-        taken = members[sizes[members].cumsum() <= owed]
+        quota += fraction * total
+        members = members[usable[members] & (sizes[members] <= quota)][: len(members) - 1]
+        taken = members[sizes[members].cumsum() <= quota]
         chosen[taken] = True
-        owed = min(owed - sizes[taken].sum(), 1)
+        quota = min(quota - sizes[taken].sum(), 1)
     return np.flatnonzero(chosen[groups])
 
 
 def fold_numbers(examples: Examples, folds: int, seed: int) -> np.ndarray:
     """Which of `folds` parts each row belongs to."""
     groups, sizes, strata = _shuffled_strata(examples.labels, text_keys(examples.texts), seed)
-    dealt = np.concatenate(strata)
-    dealt = dealt[np.argsort(-sizes[dealt], kind="stable")]  # so that the folds' sizes stay alike
-    numbers = np.empty(len(dealt), np.int32)
-    numbers[dealt] = np.arange(len(dealt)) % folds
+    order = np.concatenate(strata)
+    order = order[np.argsort(-sizes[order], kind="stable")]  # so that the folds' sizes stay alike
+    numbers = np.empty(len(order), np.int32)
+    numbers[order] = np.arange(len(order)) % folds
     return numbers[groups]
 
 

@@ -1,7 +1,7 @@
 """A model folder within a size, by transform coding.
 
-The embedding is turned so that the filters feel an error alike in every direction. Each token is
-then rounded the more coarsely the rarer it is, and the codes, mostly zeros, are compressed.
+The embedding is rotated so that an error costs the same in every direction. Each token is then
+quantised the more coarsely the rarer it is, and the codes, mostly zeros, are compressed.
 The errors are each token's own, so training the filters afterwards wins nothing back.
 """
 
@@ -11,7 +11,7 @@ from functools import cache, partial
 
 import numpy as np
 
-from textcnn_keras.export.shrinking import Shrinker, readers
+from textcnn_keras.export.shrinking import Shrinker, embedding_kernels
 from textcnn_keras.rounding import Quantized
 from textcnn_keras.sizes import too_small
 from textcnn_keras.store import Files, model_files, total_size
@@ -49,7 +49,7 @@ def _compressed(model: Trained, shares: np.ndarray, coarseness: float) -> Files:
     rarity = np.sqrt(np.exp(shares @ np.log(shares)) / shares)
     rarity = 2 ** (np.round(4 * np.log2(rarity)) / 4)  # few distinct steps compress well
     least_steps = {("frozen", 0): coarseness * spread * rarity}
-    for name, index in readers(model):
+    for name, index in embedding_kernels(model):
         typical = model.weights[name][index].std()
         least_steps[name, index] = FILTER_COARSENESS * typical * spread / spreads
 

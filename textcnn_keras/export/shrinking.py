@@ -28,14 +28,14 @@ class Cut(NamedTuple):
 class Shrinker:
     def __init__(self, model: Trained) -> None:
         self.model, self.shares = _most_used_first(model)
-        kernels = [self.model.weights[name][index] for name, index in readers(model)]
+        kernels = [self.model.weights[name][index] for name, index in embedding_kernels(model)]
         taps = np.hstack([np.moveaxis(k, -2, 0).reshape(k.shape[-2], -1) for k in kernels])
         self.taps = taps.shape[1]
         # Gradients miss a change that makes another window win, which the filters do see.
         covariances = sensitivity(self.model, self.shares), taps @ taps.T
         of_logits, of_filters = (matrix / (np.trace(matrix) or 1) for matrix in covariances)
         gains, axes = np.linalg.eigh(0.8 * of_logits + 0.2 * of_filters)
-        self._felt = axes * np.sqrt(gains.clip(0))  # what the model feels of a vector
+        self._metric = axes * np.sqrt(gains.clip(0))  # weighs an error by its effect on the model
 
     def cut(self, tokens: int, dim: int) -> Cut:
         """The nearest that the model allows."""
@@ -67,14 +67,14 @@ class Shrinker:
         """
         model, embedding = self.model, self.model.embedding()[: cut.tokens]
         covariance = embedding.T @ (embedding * self.shares[: cut.tokens, None])
-        energies, directions = np.linalg.eigh(self._felt.T @ covariance @ self._felt)
+        energies, directions = np.linalg.eigh(self._metric.T @ covariance @ self._metric)
         spreads = np.sqrt(energies.clip(1e-9 * energies[-1] + 1e-30))
-        down = (self._felt @ directions / spreads**evenness)[:, -cut.dim :]
+        down = (self._metric @ directions / spreads**evenness)[:, -cut.dim :]
         down *= np.sqrt(np.trace(covariance) / (np.trace(down.T @ covariance @ down) or 1))
         up = np.linalg.pinv(down.T @ covariance @ down) @ down.T @ covariance
 
         weights = {name: list(arrays) for name, arrays in model.weights.items()}
-        for name, index in readers(model):
+        for name, index in embedding_kernels(model):
             weights[name][index] = up.astype(np.float32) @ weights[name][index]
         vocabulary = model.tokenizer.vocabulary[: cut.tokens]
         return replace(
@@ -107,7 +107,7 @@ def _most_used_first(model: Trained) -> tuple[Trained, np.ndarray]:
     return ordered, shares / shares.sum()
 
 
-def readers(model: Trained) -> list[tuple[str, int]]:
+def embedding_kernels(model: Trained) -> list[tuple[str, int]]:
     """The kernels [..., dim, outputs] that multiply the embedding: their layer and place in it."""
     if model.settings.architecture == "rnn":
         return [("rnn", 0), ("rnn", len(model.weights["rnn"]) // 2)]  # one for each direction

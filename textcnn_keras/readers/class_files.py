@@ -9,7 +9,7 @@ from textcnn_keras.data.labels import NUMBER
 from textcnn_keras.errors import InputError
 from textcnn_keras.readers.columns import Columns
 from textcnn_keras.readers.dialect import SEPARATORS
-from textcnn_keras.readers.formats import punctuation_of
+from textcnn_keras.readers.formats import unmarked_dialect
 from textcnn_keras.readers.names import SPLIT_NAMES, is_label_name, plain
 from textcnn_keras.readers.options import BY_NAME, ReadOptions
 from textcnn_keras.readers.source import Source
@@ -31,10 +31,9 @@ def contents(folder: Path) -> list[Path]:
 
 
 def _is_about_data(path: Path) -> bool:
-    is_licence = (
-        re.match(r"(?i)licen[cs]e\.", path.name) and b"Copyright" in path.read_bytes()[:999]
-    )
-    return bool(is_licence or ABOUT_DATA.fullmatch(path.name))
+    if ABOUT_DATA.fullmatch(path.name):
+        return True
+    return path.stem.lower() in ("license", "licence") and b"Copyright" in path.read_bytes()[:999]
 
 
 def expand(paths: Sequence[str | Path], by_name: bool) -> list[str | Path]:
@@ -106,7 +105,7 @@ def class_names(sources: list[Source], by_name: bool) -> list[str]:
 
 def are_prose(sources: list[Source], names: list[str], options: ReadOptions, by_name: bool) -> bool:
     """Whether files named like classes hold bare texts, whatever marks recur in their lines."""
-    dialects = [dialect for source in sources if (dialect := punctuation_of(source, options))]
+    dialects = [dialect for source in sources if (dialect := unmarked_dialect(source, options))]
     if len(dialects) < len(sources):
         return False
     labels = [dialect.labels for dialect in dialects]
@@ -158,7 +157,7 @@ def read_class_file(source: Source, label: str) -> Table:
     if not label:
         raise InputError(
             f"{source.name} has no labels that can be read with certainty. If each line holds one, "
-            f"pass what parts it from the text, such as --separator space. {IF_CLASSES}"
+            f"pass the delimiter, such as --separator space. {IF_CLASSES}"
         )
     description = f"one text on each line, all labelled {label!r}, {source.encoding}"
     rows = ([label, line] if line.strip() else [] for line in source.lines())

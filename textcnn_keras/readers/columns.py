@@ -49,11 +49,8 @@ class Columns:
             options = replace(options, text_columns=tuple(column.name for column in texts))
             asked += texts
         labels = [self._find(name) for name in as_names(trained.label_column)]
-        if (
-            not options.label_column
-            and len(self.all) > 1
-            and all(c and c not in asked for c in labels)
-        ):
+        has_labels = len(self.all) > 1 and all(c and c not in asked for c in labels)
+        if has_labels and not options.label_column:
             options = replace(options, label_column=[column.name for column in labels if column])
         return options
 

@@ -1,4 +1,4 @@
-"""CSV and its relatives as tables, with rows of the wrong width mended or refused."""
+"""CSV and its relatives as tables, with rows of the wrong width repaired or refused."""
 
 import csv
 import re
@@ -19,11 +19,11 @@ CODE = re.compile(r"[!-~]*\d[!-~]*")  # a number or an id
 
 def read_delimited(dialect: Dialect, labelled: bool) -> Table:
     dialect = with_quoting_settled(dialect)
-    source, separator, fitter = dialect.source, dialect.separator, _Fitter(dialect, labelled)
+    source, separator, repairer = dialect.source, dialect.separator, _Repairer(dialect, labelled)
     description = f"{SEPARATORS.get(separator, repr(separator))}-separated, {source.encoding}"
     description += "" if dialect.quote else ", quote marks read as text"
-    table = dialect.layout.table(source.name, description, fitter.rows())
-    table.notes, table.doubtful_commas = fitter.notes, _doubtful_commas(dialect)
+    table = dialect.layout.table(source.name, description, repairer.rows())
+    table.notes, table.doubtful_commas = repairer.notes, _doubtful_commas(dialect)
     return without_guard(table)
 
 
@@ -49,22 +49,22 @@ def _doubtful_commas(dialect: Dialect) -> list[int]:
     return [left.place for left, right in pairs if could_be_one(left, right)]
 
 
-class _Fitter:
+class _Repairer:
     """Joins a row's surplus fields to its text, unless they could be a column of their own."""
 
     def __init__(self, dialect: Dialect, labelled: bool) -> None:
         self.dialect, self.labelled, self.width = dialect, labelled, dialect.layout.width
         self.notes: list[str] = []
-        self._count = self._first = 0  # of the rows that were mended
+        self._count = self._first = 0  # of the rows that were repaired
         self._as_written = replace(dialect, quote="").rows()
 
     def rows(self) -> Iterator[Row]:
         reader, layout, width = self.dialect.rows(), self.dialect.layout, self.width
         try:
             for at, row in enumerate(islice(reader, layout.start)):
-                yield self._fitted(row, reader.line_num) if at in layout.above else row
+                yield self._repaired(row, reader.line_num) if at in layout.above else row
             for row in reader:
-                yield row if len(row) == width else self._fitted(row, reader.line_num)
+                yield row if len(row) == width else self._repaired(row, reader.line_num)
         except csv.Error:
             raise broken_quote(self.dialect) from None
         if self._count:
@@ -73,21 +73,21 @@ class _Fitter:
                 f"{self.dialect.separator!r}, read as text (first on line {self._first})."
             )
 
-    def _fitted(self, row: list[str], line: int) -> list[str]:
+    def _repaired(self, row: list[str], line: int) -> list[str]:
         lacks_fields = 1 < len(row) < self.width and not self.dialect.layout.header
         if not lacks_fields and not any(map(str.strip, row[self.width :])):
             return row[: self.width]
-        if lacks_fields or not (whole := self._mended(row, line)):
+        if lacks_fields or not (whole := self._with_text_joined(row, line)):
             raise InputError(
                 f"{self.dialect.source.name}, line {line}: {len(row)} fields where the table has "
                 f"{self.width}. Put quotes around each text or list of labels that holds "
                 f"{self.dialect.separator!r}, name every column in a header, or pass --separator "
-                "if that is not what parts the columns."
+                "if that is not the delimiter."
             )
         self._count, self._first = self._count + 1, self._first or line
         return whole
 
-    def _mended(self, row: list[str], line: int) -> list[str] | None:
+    def _with_text_joined(self, row: list[str], line: int) -> list[str] | None:
         separator, start = self.dialect.separator, self._text_place
         if self.width == 1:
             return [separator.join(row)]
@@ -119,7 +119,7 @@ class _Fitter:
 
     @cached_property
     def _labels(self) -> set[str]:
-        """What stands beside the text in the rows that need no mending."""
+        """What stands beside the text in the rows that need no repair."""
         text = self._text_place or 0
         place = text + 1 if text + 1 < self.width else text - 1
         rows = islice(self.dialect.rows(), self.dialect.layout.start, None)

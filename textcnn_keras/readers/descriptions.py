@@ -37,10 +37,8 @@ def read_descriptions(path: str, known: Iterable[Any]) -> dict[str, str]:
         else:
             separator = next((mark for mark in SEPARATORS if re.search(mark, line)), "\t")
             label, *rest = re.split(separator, line, maxsplit=1)
-        label, description = (
-            label.strip(' "'),
-            ", ".join(filter(None, (p.strip(' \t"') for p in rest))),
-        )
+        label = label.strip(' "')
+        description = ", ".join(filter(None, (part.strip(' \t"') for part in rest)))
         is_header = is_label_name(label) or description.lower() in ("description", "descriptions")
         if not (line is lines[0] and is_header and not found):
             described[spellings.setdefault(label_key(label), label)] = description

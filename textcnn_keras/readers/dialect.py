@@ -1,4 +1,4 @@
-"""How a text file is cut into fields: the way under which labels repeat and the rows agree."""
+"""Finds a text file's CSV dialect: the one under which labels repeat and the rows agree."""
 
 import csv
 import io
@@ -30,7 +30,7 @@ csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
 
 @dataclass(frozen=True)
 class Dialect:
-    """One way to cut a file, and what the file's head looks like when it is cut so."""
+    """A separator and a quoting style, and what the file's head looks like when split by them."""
 
     source: Source
     options: ReadOptions
@@ -50,7 +50,7 @@ class Dialect:
 
     @cached_property
     def head(self) -> list[list[str]]:
-        return list(self._cut(iter(self._head_lines), self.padded, strict=False))
+        return list(self._reader(iter(self._head_lines), self.padded, strict=False))
 
     @cached_property
     def layout(self) -> Layout:
@@ -82,7 +82,7 @@ class Dialect:
 
     @property
     def evidence(self) -> tuple[bool | float, ...]:
-        """What speaks for this way to cut the file, the strongest sign first."""
+        """What speaks for this dialect, the strongest sign first."""
         wide, named, labels = self.layout.width > 1, self.layout.by_name, bool(self.labels)
         tabs, unlike_prose = wide and self.separator == "\t", labels and not self.padded
         usual = self.separator in SEPARATORS and (wide or self.separator == ",")
@@ -91,11 +91,11 @@ class Dialect:
     def rows(self) -> Any:
         """A `csv.reader`, whose `line_num` is the line that the last row ended on."""
         lines = chain.from_iterable(io.StringIO(text, "") for text in self.source.text())
-        reader = self._cut(lines, self.padded and self.layout.width > 1, strict=True)
+        reader = self._reader(lines, self.padded and self.layout.width > 1, strict=True)
         list(islice(reader, bool(_hinted_separator(self.source))))
         return reader
 
-    def _cut(self, lines: Iterator[str], padded: bool, strict: bool) -> Any:
+    def _reader(self, lines: Iterator[str], padded: bool, strict: bool) -> Any:
         if not self.quote:
             return _Splitter(lines, self.separator)
         return csv.reader(
@@ -118,7 +118,7 @@ class _Splitter:
         return self._rows
 
     def _split(self, lines: Iterator[str], separator: str) -> Iterator[list[str]]:
-        cuts = 1 if separator == " " else -1  # a space can only part a label from its text
+        cuts = 1 if separator == " " else -1  # a space can only separate a label from its text
         for self.line_num, line in enumerate(lines, 1):
             yield text.split(separator, cuts) if (text := line.rstrip("\r\n")) else []
 
@@ -127,8 +127,8 @@ def find_dialect(source: Source, options: ReadOptions, labelled: bool) -> Dialec
     given = options.separator or _hinted_separator(source)
     tried = []
     for separator in [given] if given else _separators_in(filled(source.head[:100])):
-        ways = [Dialect(source, options, separator, q) for q in _quote_marks(source, separator)]
-        tried.append(max(ways, key=lambda dialect: dialect.evidence))
+        dialects = [Dialect(source, options, separator, q) for q in _quote_marks(source, separator)]
+        tried.append(max(dialects, key=lambda dialect: dialect.evidence))
     likely = [
         dialect
         for dialect in tried
@@ -142,7 +142,7 @@ def find_dialect(source: Source, options: ReadOptions, labelled: bool) -> Dialec
         decimal_commas = rival.separator == "," and all(map(NUMBER.fullmatch, best.labels))
         if not decimal_commas and rival.separator != options.label_separator:
             raise InputError(
-                f"The columns of {source.name} could be parted by {best.separator!r} or by "
+                f"The columns of {source.name} could be separated by {best.separator!r} or by "
                 f"{rival.separator!r}. Pass the right one as --separator."
             )
     return best

@@ -27,12 +27,13 @@ def open_table(source: Source, options: ReadOptions, labelled: bool) -> Table | 
         return read_parquet(source.path, [source], labelled)
     if options.separator == WHOLE_LINES or not source.start:
         return None
-    if not options.separator and records.is_json(source):
-        return records.read_json(source, options, labelled)
-    if not options.separator and records.is_yaml(source):
-        return records.read_yaml(source)
-    if not options.separator and is_fasttext(source):
-        return read_fasttext(source)
+    if not options.separator:
+        if records.is_json(source):
+            return records.read_json(source, options, labelled)
+        if records.is_yaml(source):
+            return records.read_yaml(source)
+        if is_fasttext(source):
+            return read_fasttext(source)
     dialect = find_dialect(source, options, labelled)
     if not options.states_layout and not _is_table(dialect, labelled):
         return None
@@ -41,16 +42,14 @@ def open_table(source: Source, options: ReadOptions, labelled: bool) -> Table | 
         return table
 
     def as_records() -> Iterator[Record]:
-        return (
-            dict(zip(table.columns, row, strict=False))
-            for row in read_delimited(dialect, True).rows
-        )
+        for row in read_delimited(dialect, labelled).rows:
+            yield dict(zip(table.columns, row, strict=False))
 
     return records.records_table(table.name, table.description, as_records, options, labelled)
 
 
-def punctuation_of(source: Source, options: ReadOptions) -> Dialect | None:
-    """How a text file would be cut, if it shows no surer sign of columns than marks of prose."""
+def unmarked_dialect(source: Source, options: ReadOptions) -> Dialect | None:
+    """The dialect of a text file whose only sign of columns is punctuation that prose has too."""
     is_marked = source.suffix in DELIMITED or any(test(source) for test in MARKED_FORMATS)
     if options.states_layout or is_marked:
         return None
@@ -74,5 +73,5 @@ def _is_table(dialect: Dialect, labelled: bool) -> bool:
         others = (n for n in layout.header or () if plain(n) not in dialect.options.expected_names)
         familiar = all(is_known(name) or is_bookkeeping(name) for name in others)
         return (familiar and layout.start == 1) or (regular and not dialect.padded)
-    looks_made = regular and bool(layout.header) and not dialect.padded
-    return bool(dialect.labels) and (labelled or looks_made)
+    looks_exported = regular and bool(layout.header) and not dialect.padded
+    return bool(dialect.labels) and (labelled or looks_exported)

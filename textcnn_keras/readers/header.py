@@ -24,7 +24,7 @@ from textcnn_keras.readers.table import (
 )
 
 MAX_TITLE_ROWS = 20
-TELLING_ROWS = 20  # with fewer, it means little that no row is like the first
+ENOUGH_ROWS = 20  # with fewer, it means little that no row is like the first
 COLUMN_NAME = re.compile(r"[^\W\d][\w.()/#-]*( [\w.()/#-]+){0,2}")
 CODE_NAME = re.compile(r"[a-z]+_\w+|([vxc]|var|col|column|field) ?\d+", re.IGNORECASE)
 
@@ -53,10 +53,8 @@ class Layout:
         titles = sum(bool(filled(row)) for row in top) - headed - len(self.above)
         columns = unique_names(self.header) if self.header else numbered_names(self.width)
         description += "" if headed else ", no header"
-        rows, first_row = (
-            chain([top[at] for at in self.above], rows),
-            self.start + 1 - len(self.above),
-        )
+        rows = chain([top[at] for at in self.above], rows)
+        first_row = self.start + 1 - len(self.above)
         return Table(name, description, columns, rows, first_row, titles, headed, is_grid=True)
 
 
@@ -76,12 +74,8 @@ def find_layout(head: Sequence[Row], options: ReadOptions, width: int = 0) -> La
     familiar = {at: sum(_is_familiar(cell, expected) for cell in grid[at]) for at in full}
     top = grid[rows[0]]
     is_only_name = all(familiar[at] < (1 if at == full[0] else 2) for at in full if at != rows[0])
-    if (
-        len(top) == 1
-        and plain(top[0]) in TEXT_NAMES | expected
-        and is_only_name
-        and rows[0] + 1 in rows
-    ):
+    names_text = len(top) == 1 and plain(top[0]) in TEXT_NAMES | expected
+    if names_text and is_only_name and rows[0] + 1 in rows:
         return Layout(rows[0] + 1, 1, top, by_name=True)  # one column, with commas in its texts
 
     # An example shares its label with another row. A title, a note or a header does not.
@@ -91,8 +85,10 @@ def find_layout(head: Sequence[Row], options: ReadOptions, width: int = 0) -> La
     after_gap = [at for at in full if 0 < at < MAX_TITLE_ROWS and not any(grid[at - 1])]
     has_groups = len(set(filled(grid[full[0]]))) < width  # names that span several columns
     second = [at for at in full[1:2] if has_groups or familiar[at] > familiar[full[0]]]
+    candidates = [*named[:5], *after_gap[:1], *set(second) - examples, full[0]]
+
     found = []
-    for at in dict.fromkeys([*named[:5], *after_gap[:1], *set(second) - examples, full[0]]):
+    for at in dict.fromkeys(candidates):
         header, above = _with_row_names(grid[at], grid[at + 1 :]), full[: full.index(at)]
         if 2 * len(examples.intersection(above)) < len(above) < MAX_TITLE_ROWS:
             above = []
@@ -155,25 +151,25 @@ def _names_ids(column: Column) -> bool:
 
 
 def _is_over_figures(column: Column) -> bool:
-    are_figures = len(column.values) > 1 and column.share(lambda v: _look(v) == "figure") > 0.9
-    return are_figures and _look(column.name) != "figure"
+    are_figures = len(column.values) > 1 and column.share(lambda v: _style(v) == "figure") > 0.9
+    return are_figures and _style(column.name) != "figure"
 
 
 def _is_no_label(column: Column) -> bool:
     """The labels of one file tend to be written alike, and to come more than once."""
-    none_rare = len(column.values) >= TELLING_ROWS and 1 not in Counter(column.values).values()
-    unlike = _look(column.name) not in map(_look, column.values)
+    none_rare = len(column.values) >= ENOUGH_ROWS and 1 not in Counter(column.values).values()
+    unlike = _style(column.name) not in map(_style, column.values)
     return none_rare or unlike or names.names_a_kind(column.name)
 
 
 def _is_no_text(column: Column) -> bool:
     name, values = column.name, column.values
-    none_short = len(values) >= TELLING_ROWS and min(map(len, values)) > 2 * len(name)
+    none_short = len(values) >= ENOUGH_ROWS and min(map(len, values)) > 2 * len(name)
     known = plain(name) in TEXT_NAMES | names.OTHER_NAMES or CODE_NAME.fullmatch(name)
     return bool(none_short or known or (names.is_bookkeeping(name) and not column.wordy))
 
 
-def _look(cell: str) -> str:
+def _style(cell: str) -> str:
     if not any(map(str.isalpha, cell)):
         return "figure"
     return "capital" if cell[0].isupper() else "small" if cell[0].islower() else "caseless"

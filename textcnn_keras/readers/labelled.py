@@ -3,7 +3,7 @@
 from array import array
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from itertools import chain, islice
 from pathlib import Path
 
@@ -25,8 +25,8 @@ from textcnn_keras.readers.table import Table
 @dataclass(frozen=True)
 class Reading:
     examples: Examples
-    notes: list[str]  # what was chosen, and what was skipped
-    skipped: dict[str, int]  # rows, by reason
+    notes: list[str] = field(default_factory=list)  # what was chosen, and what was skipped
+    skipped: dict[str, int] = field(default_factory=dict)  # rows, by reason
     columns: Choice | None = None  # of the first table that has a header
     unlabelled: Sequence[str] = ()  # the texts of the rows that have no label yet
 
@@ -95,7 +95,13 @@ def _tables(
             notes.append(f"Left out {len(loose)} files in no class folder, such as {loose[0]}.")
         yield class_files.read_class_folders(folders, loose, options.encoding)
         return
-    sources = [Source(path, options.encoding) for path in paths]
+    yield from _file_tables([Source(p, options.encoding) for p in paths], options, by_name, notes)
+
+
+def _file_tables(
+    sources: list[Source], options: ReadOptions, by_name: bool, notes: list[str]
+) -> Iterator[Table]:
+    """The labels are in the files, or else they are the files' names."""
     names = class_files.class_names(sources, by_name)
     may_be_classes = all(names) and len(set(names)) > 1
     if may_be_classes and class_files.are_prose(sources, names, options, by_name):

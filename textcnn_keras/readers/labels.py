@@ -65,18 +65,14 @@ def score_of(text: str) -> float:
 
 def holds_marks(column: Column) -> bool:
     """Whether the column says yes or no, or with -1 that nobody has judged the row."""
-    return (
-        column.share(lambda value: score_of(value) in (0, 1, -1) or value in FORMULA_ERRORS) > 0.9
-    )
+    return column.share(lambda v: score_of(v) in (0, 1, -1) or v in FORMULA_ERRORS) > 0.9
 
 
 def holds_scores(column: Column) -> bool:
     """Numbers from 0 to 1. With no other fraction than 0.5, they are taken for three classes."""
     has_fractions = any(0 < score < 1 and score != 0.5 for score in map(score_of, column.values))
-    return (
-        has_fractions
-        and column.share(lambda value: 0 <= score_of(value) <= 1 or value in FORMULA_ERRORS) > 0.9
-    )
+    in_range = column.share(lambda v: 0 <= score_of(v) <= 1 or v in FORMULA_ERRORS)
+    return has_fractions and in_range > 0.9
 
 
 def tags_of(tags: Sequence[str], cells: Sequence[Any], blank_is_no: bool) -> Label:
@@ -92,7 +88,7 @@ def tags_of(tags: Sequence[str], cells: Sequence[Any], blank_is_no: bool) -> Lab
 
 def with_spellings_merged(labels: Labels) -> tuple[Labels, dict[str, str]]:
     """Good and good are one class, as are 1 and 1.0. It is written as most of the file is."""
-    counts = dict(zip(map(str, labels.classes), labels.counts().tolist(), strict=True))
+    counts = labels.counts_by_name()
     groups, styles = defaultdict(list), Counter[tuple[bool, bool]]()
     for name, count in counts.items():
         groups[label_key(name)].append(name)

@@ -35,10 +35,9 @@ def read_parquet(path: Path, sources: list[Source], labelled: bool) -> Table:
         stored = file.schema_arrow
     class_names = _class_names(stored) if labelled else {}
     pandas = stored.pandas_metadata or {}
-    ranges = [index for index in pandas.get("index_columns", []) if isinstance(index, dict)]
-    ranges = [
-        i for i in ranges if len(sources) == 1 and (i["name"] or i["start"] or i["step"] != 1)
-    ]
+    indexes = pandas.get("index_columns", []) if len(sources) == 1 else []
+    ranges = [i for i in indexes if isinstance(i, dict)]
+    ranges = [i for i in ranges if i["name"] or i["start"] or i["step"] != 1]  # not just 0, 1, 2
 
     def rows() -> Iterator[Row]:
         for source in sources:

@@ -27,9 +27,8 @@ def is_json(source: Source) -> bool:
 
 def read_json(source: Source, options: ReadOptions, labelled: bool) -> Table:
     def parsed_lines() -> Iterable[Any]:
-        return (
-            _parse(line, source, at) for at, line in enumerate(source.lines(), 1) if line.strip()
-        )
+        numbered = enumerate(source.lines(), 1)
+        return (_parse(line, source, number) for number, line in numbered if line.strip())
 
     if not _is_one_document(source):
         description = f"JSON Lines, {source.encoding}"
@@ -167,15 +166,17 @@ def _records_of(document: Any, name: str, options: ReadOptions) -> list[Any]:
             return _with_keys(document.get("index") or range(len(rows)), records)
         case {"rasa_nlu_data": {"common_examples": records}}:
             return records
+    return _records_in_object(document, name, options)
+
+
+def _records_in_object(document: Record, name: str, options: ReadOptions) -> list[Any]:
+    """It may hold columns, one list of records, records by key, or the texts of each class."""
     lists = {key: value for key, value in document.items() if isinstance(value, list) and value}
     wrapped = [key for key in lists if isinstance(lists[key][0], dict | list)]
     values = list(document.values())
     is_record = any(names.is_known(key) or plain(key) in options.expected_names for key in document)
-    if (
-        len(lists) == len(values) > 1
-        and len(set(map(len, values))) == 1
-        and len(wrapped) < len(lists)
-    ):
+    are_columns = len(lists) == len(values) > 1 and len(set(map(len, values))) == 1
+    if are_columns and len(wrapped) < len(lists):
         return [dict(zip(document, row, strict=True)) for row in zip(*values, strict=True)]
     if len(wrapped) > 1:
         raise InputError(
@@ -190,7 +191,7 @@ def _records_of(document: Any, name: str, options: ReadOptions) -> list[Any]:
             records = [{key: cells.get(at) for key, cells in document.items()} for at in inner]
             return _with_keys(inner, records)
         return _with_keys(document, values)
-    if not is_record and len(lists) == len(values):  # the texts of each class
+    if not is_record and len(lists) == len(values):
         return [{"text": text, "label": label} for label in lists for text in lists[label]]
     if not is_record and all(isinstance(value, str) for value in values):
         return _with_keys(document, [{"text": text} for text in values])

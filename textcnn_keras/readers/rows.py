@@ -67,7 +67,7 @@ class LabelledRows:
         self._first_skipped = dict.fromkeys(self.skipped, 1)
         self._empty_texts = 0
         self._seen: Counter[str] = Counter()  # the label cells of the examples so far
-        self._usual: dict[str, Label] = {}  # what each of those gave
+        self._label_of_cell: dict[str, Label] = {}  # what each of those gave
         scores = not options.label_separator and any(map(labels.holds_scores, self.labels))
         self._are_tags = len(names) > 1 and (scores or any(map(labels.holds_marks, self.labels)))
         self._are_scores = len(names) == 1 and scores
@@ -142,7 +142,7 @@ class LabelledRows:
             return None
         try:
             cells = list(map(itemgetter(self.labels[0].place), rows))
-            found = list(map(self._usual.__getitem__, cells))
+            found = list(map(self._label_of_cell.__getitem__, cells))
             texts = list(map(itemgetter(self.texts[0].place), rows))
             is_odd = not all(texts) or self.texts[0].name in texts
             if is_odd or len("".join(texts)) > MAX_TEXT_CHARACTERS:
@@ -159,8 +159,8 @@ class LabelledRows:
             cells = [whole[column.place] for column in self.labels]
             text, label = text_of(whole, places, name, number), self._label(cells)
             cell = as_text(cells[0])
-            usual = text and label and cell in self._seen and text != self.texts[0].name
-            if not usual and (reason := self._reason_to_skip(row, number, text, cell, label)):
+            is_usual = text and label and cell in self._seen and text != self.texts[0].name
+            if not is_usual and (reason := self._reason_to_skip(row, number, text, cell, label)):
                 self.skipped[reason] += 1
                 self._first_skipped.setdefault(reason, number)
                 batch.unlabelled += [text] if text and reason in (NO_LABEL, FORMULA_ERROR) else []
@@ -169,7 +169,7 @@ class LabelledRows:
                 check_soft_label(label, f"{name}, row {number}")
             if len(self._seen) < MAX_CLASSES:
                 self._seen[cell] += 1
-                self._usual[cell] = label
+                self._label_of_cell[cell] = label
             batch.texts.append(text)
             batch.labels.append(label)
             if self.weight:

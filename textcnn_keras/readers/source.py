@@ -131,9 +131,9 @@ def guess_encoding(blocks: Iterable[bytes], name: str) -> str:
     # ASCII reads the same in most encodings, so the evidence starts where it ends.
     sample = b"".join(islice((b for b in blocks if not b.isascii() or b"\0" in b), 2))
     # One damaged byte would make any detector rule UTF-8 out, and garble every other text.
-    mended = sample.decode(errors="ignore").encode()
-    if len(mended.translate(None, ASCII)) >= 2 * (len(sample) - len(mended)):
-        sample = mended
+    valid = sample.decode(errors="ignore").encode()
+    if len(valid.translate(None, ASCII)) >= 2 * (len(sample) - len(valid)):
+        sample = valid
     era = chardet.EncodingEra.MODERN_WEB
     guess = chardet.detect(sample, max_bytes=2**21, prefer_superset=True, encoding_era=era)
     if not guess["encoding"]:

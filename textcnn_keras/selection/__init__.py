@@ -1,1 +1,1 @@
-"""What takes many training runs: cross-validation, finding wrong labels and tuning."""
+"""Choosing models and rows: cross-validation, tuning, comparing, wrong labels, active learning."""

@@ -61,12 +61,11 @@ def _disagreements(model: Predictor, examples: Examples, rows: np.ndarray) -> It
     part = examples.take(rows)
     probabilities = model.predict_proba(part.texts)
     scores = scores_of(model.trained, part.labels, [probabilities])
-    both = part.labels, scores.predictions
-    given, suggested = (_probability_of(labels, probabilities).tolist() for labels in both)
+    given = _probability_of(part.labels, probabilities).tolist()
+    suggested = _probability_of(scores.predictions, probabilities).tolist()
     for at in np.flatnonzero(~scores.right_rows).tolist():
-        yield Suspect(
-            int(rows[at]), part.texts[at], both[0][at], both[1][at], given[at], suggested[at]
-        )
+        labels = part.labels[at], scores.predictions[at]
+        yield Suspect(int(rows[at]), part.texts[at], *labels, given[at], suggested[at])
 
 
 def _probability_of(labels: Labels, probabilities: np.ndarray) -> np.ndarray:

@@ -109,7 +109,7 @@ def tune_examples(
 
 
 class _Trials:
-    """The trials. They share a seed and `dev_fraction`, and so their dev rows."""
+    """The trials. They share a seed and `dev_fraction`, and so their validation rows."""
 
     def __init__(
         self, examples: Examples, dev: Examples | None, fixed: dict[str, Any], recipe: Settings
