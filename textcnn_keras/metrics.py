@@ -19,6 +19,7 @@ from textcnn_keras.intervals import Ratio
 from textcnn_keras.trained import Trained
 
 UNBALANCED = 2  # the largest class's rows over the smallest's
+BINS = 10  # of confidence, for the calibration error
 
 
 @dataclass(frozen=True)
@@ -146,11 +147,11 @@ def cross_entropy(probabilities: np.ndarray, targets: np.ndarray, multi_label: b
     return losses.sum(axis=1)
 
 
-def calibration_bins(claimed: np.ndarray, right: np.ndarray, bins: int = 10) -> np.ndarray:
+def calibration_bins(claimed: np.ndarray, right: np.ndarray) -> np.ndarray:
     """For each equal range of confidence that has rows: their mean confidence, accuracy, count."""
-    places = np.minimum((claimed * bins).astype(int), bins - 1)
-    counts = np.bincount(places, minlength=bins)
-    sums = [np.bincount(places, values, bins) for values in (claimed, right)]
+    places = np.minimum((claimed * BINS).astype(int), BINS - 1)
+    counts = np.bincount(places, minlength=BINS)
+    sums = [np.bincount(places, values, BINS) for values in (claimed, right)]
     return np.column_stack([*(total / counts.clip(1) for total in sums), counts])[counts > 0]
 
 
