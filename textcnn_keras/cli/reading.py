@@ -133,7 +133,7 @@ def _named(name: str) -> "tuple[Reading, Reading | None]":
 
     named = load_dataset(name)
     click.echo(f"Data set {name}: {named.credit}.", err=True)
-    train = Reading(Examples.of(named.texts, named.labels))
+    train = Reading(Examples.of(named.texts, named.labels), [], {})
     if named.test_texts is None or named.test_labels is None:
         return train, None
-    return train, Reading(Examples.of(named.test_texts, named.test_labels))
+    return train, Reading(Examples.of(named.test_texts, named.test_labels), [], {})

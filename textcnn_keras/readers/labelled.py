@@ -3,7 +3,7 @@
 from array import array
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
 
@@ -25,8 +25,8 @@ from textcnn_keras.readers.table import Table
 @dataclass(frozen=True)
 class Reading:
     examples: Examples
-    notes: list[str] = field(default_factory=list)  # what was chosen, and what was skipped
-    skipped: dict[str, int] = field(default_factory=dict)  # rows, by reason
+    notes: list[str]  # what was chosen, and what was skipped
+    skipped: dict[str, int]  # rows, by reason
     columns: Choice | None = None  # of the first table that has a header
     unlabelled: Sequence[str] = ()  # the texts of the rows that have no label yet
 
