@@ -36,7 +36,9 @@ def presplit(texts: list[str]) -> list[str]:
     ]
 
 
-def fit_fasttext(texts: list[str], labels: list[str], ngrams: int = 2, seed: int = 0):
+def fit_fasttext(
+    texts: list[str], labels: list[str], ngrams: int = 2, seed: int = 0, epochs: int = 25
+):
     import fasttext
 
     with tempfile.TemporaryDirectory() as folder:
@@ -45,7 +47,7 @@ def fit_fasttext(texts: list[str], labels: list[str], ngrams: int = 2, seed: int
         path = Path(folder, "train.txt")
         path.write_text("".join(lines), "utf-8")
         return fasttext.train_supervised(
-            str(path), wordNgrams=ngrams, epoch=25, lr=0.5, thread=1, seed=seed, verbose=0
+            str(path), wordNgrams=ngrams, epoch=epochs, lr=0.5, thread=1, seed=seed, verbose=0
         )
 
 

@@ -32,9 +32,12 @@ def read(name: str, part: str) -> np.ndarray:
 
 
 def draw(
-    name: str, per_class: int, seed: int, tuning: bool = False, pool: int = POOL_TEXTS
+    name: str, per_class: int | None, seed: int, tuning: bool = False, pool: int = POOL_TEXTS
 ) -> Draw:
-    """`tuning` scores on training rows that are set aside, and never on the test rows."""
+    """Labels `per_class` rows of each class, or with None all of them.
+
+    `tuning` scores on training rows that are set aside, and never on the test rows.
+    """
     if (DATA / name / "test.tsv.gz").exists() or "test" in downloaded(name):
         train, scored = read(name, "train"), read(name, "test")[:SCORED_ROWS]
     else:
