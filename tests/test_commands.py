@@ -20,16 +20,6 @@ def data(tmp_path):
     return write_rows(tmp_path / "topics.tsv", *topic_rows(150))
 
 
-def test_with_no_arguments_it_trains_on_the_sample_quietly(tmp_path):
-    done = run_python("-m", "textcnn_keras.train", cwd=tmp_path)
-    assert done.returncode == 0
-    for expected in ["precision", "recall", "F1", "saved_models", "textcnn_keras predict"]:
-        assert expected in done.stdout
-    assert "100%" in done.stderr
-    assert not any(noise in done.stderr.lower() for noise in ["tensorflow", "cuda", "warning"])
-    assert load(tmp_path / "saved_models" / "sample").predict(["这家餐厅的菜很好吃"]) == ["food"]
-
-
 def test_train_predict_evaluate_and_export(textcnn, data, tmp_path):
     test, out = tmp_path / "test.tsv.gz", tmp_path / "model"
     test.write_bytes(

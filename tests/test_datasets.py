@@ -7,8 +7,11 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 from pathlib import Path
 from threading import Thread
 
+import numpy as np
 import pytest
+from sklearn.feature_extraction.text import CountVectorizer
 
+from textcnn_keras.cli.first_run import NEW_TEXTS
 from textcnn_keras.data import datasets
 from textcnn_keras.data.datasets import load_dataset
 from textcnn_keras.errors import InputError
@@ -48,13 +51,22 @@ def serve(monkeypatch, tmp_path):
     stop()
 
 
-def test_the_sample_is_balanced_in_classes_and_languages():
+def test_the_sample_has_as_many_rows_of_each_class_in_both_languages():
     sample = load_dataset("sample")
     counts = Counter(zip(sample.labels, map(str.isascii, sample.texts), strict=True))
-    assert list(counts.values()) == [45] * 8
-    assert len(set(sample.texts)) == 360
+    assert list(counts.values()) == [280, 120] * 4
+    assert len(set(sample.texts)) == 1600
     assert sample.test_texts is None
     assert "model-written" in sample.credit
+
+
+def test_no_row_of_the_sample_is_a_near_copy_of_another():
+    """Copies among the held-out rows would flatter the model. So would the first run's texts."""
+    texts = [*load_dataset("sample").texts, *NEW_TEXTS]
+    ngrams = CountVectorizer(analyzer="char", ngram_range=(4, 4), binary=True).fit_transform(texts)
+    shared, sizes = (ngrams @ ngrams.T).toarray(), ngrams.getnnz(axis=1)
+    jaccard = shared / (sizes + sizes[:, None] - shared)
+    assert np.triu(jaccard, 1).max() < 0.5
 
 
 def test_a_download_is_kept_and_a_damaged_copy_is_not_used(serve, monkeypatch, tmp_path):

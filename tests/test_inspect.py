@@ -109,5 +109,5 @@ def test_bad_input_exits_2(inspect, arguments, message):
 def test_the_sample_is_inspected_without_tensorflow():
     command = [sys.executable, "-X", "importtime", "-m", "textcnn_keras", "inspect", "--json"]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
-    assert json.loads(done.stdout)["rows"] == 360
+    assert json.loads(done.stdout)["rows"] == 1600
     assert "tensorflow" not in done.stderr

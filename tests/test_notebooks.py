@@ -25,11 +25,11 @@ MACHINE_PATH = r"/(home|Users|root|tmp|work|var|usr|opt)/|\b[A-Z]:\\|site-packag
 
 
 def stand_in(name):
-    """The bundled sample, in the language and with the kind of labels that `name` has."""
+    """Some of the bundled sample, in the language and with the kind of labels that `name` has."""
     sample = load_dataset("sample")
     rows = zip(sample.texts, sample.labels, strict=True)
     in_language = [row for row in rows if row[0].isascii() != (name == "waimai")]
-    texts, labels = map(list, zip(*in_language, strict=True))
+    texts, labels = map(list, zip(*in_language[::4], strict=True))
     if name in {"mr", "waimai"}:
         labels = ["positive" if label == "food" else "negative" for label in labels]
     if name == "banking77":

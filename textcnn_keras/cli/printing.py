@@ -2,8 +2,11 @@
 
 import os
 import shlex
+import shutil
 import subprocess
+import sys
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -17,7 +20,15 @@ if TYPE_CHECKING:
 def command_line(*words: Any) -> str:
     """A command of ours, quoted so that it can be pasted into the user's shell."""
     join = subprocess.list2cmdline if os.name == "nt" else shlex.join
-    return join(["python", "-m", "textcnn_keras", *map(str, words)])
+    return join([_python(), "-m", "textcnn_keras", *map(str, words)])
+
+
+def _python() -> str:
+    """`make train` does not activate its environment, so plain `python` may be another one."""
+    ours, here = Path(sys.executable), Path.cwd()
+    if Path(shutil.which("python") or "").parent == ours.parent:
+        return "python"
+    return str(ours.relative_to(here) if here in ours.parent.parents else ours)
 
 
 def print_table(

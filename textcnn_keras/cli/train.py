@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from textcnn_keras.cli.destination import model_folder, out_option
+from textcnn_keras.cli.first_run import print_predictions, sample_settings
 from textcnn_keras.cli.printing import command_line, note_unseen_labels, print_scores
 from textcnn_keras.cli.reading import (
     dataset_option,
@@ -96,12 +97,11 @@ def command(
     records = read_unlabelled(unlabelled, pool_options) if unlabelled else None
     pool = _unlabelled_texts(records, rows, settings.get("preset"))
     if names_only and records and records.table and read_options.text_columns:
-        by_place = records.text_columns[0].startswith("column ")
-        width = len(records.table.columns) if by_place else None
+        width = None if records.table.has_header else len(records.table.columns)
         read_with = asdict(TrainingColumns(records.text_columns, width=width))
         rows = replace(rows, examples=replace(rows.examples, read_with=read_with))
     if is_sample := not (data or dataset or names_only):
-        settings = {"vectors": "word2vec"} | settings  # a first run should need no download
+        settings = sample_settings(settings, continues=bool(start_from))
 
     from textcnn_keras.training.distribution import is_chief
 
@@ -120,6 +120,10 @@ def command(
         if is_chief():
             saved, scores = _save_and_score(classifier, out, test_rows)
             _print_result(classifier, rows.examples, scores, saved, out, as_json)
+            if not as_json:
+                if is_sample:
+                    print_predictions(classifier.predictor_)
+                _print_next_steps(saved, out)
             if saved.error:
                 raise saved.error
 
@@ -188,11 +192,15 @@ def _print_result(
         return
     click.echo()
     if scores:
-        print_scores(part.title(), scores[part], warnings)
+        print_scores("Test" if part == "test" else "Validation", scores[part], warnings)
     else:
         other_way = ", or run cross-validate" if len(rows) else ""
         click.echo(f"No rows were held out, so there is no score. Add --test FILE{other_way}.")
+
+
+def _print_next_steps(saved: "Saved", out: Path) -> None:
+    click.echo()
     if saved.report_path:
         click.echo(f"For the full report, which quotes your texts, open {saved.report_path}.")
-    click.echo(f"The model is in {out}. Next, type some texts into:")
+    click.echo(f"The model is in {out}. To try it on texts of your own, run:")
     click.echo(f"  {command_line('predict', out)}")

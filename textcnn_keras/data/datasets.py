@@ -117,5 +117,5 @@ def _download(address: str) -> bytes:
     except (OSError, ValueError, HTTPException) as error:
         raise InputError(
             f"Could not download {address} ({error}). Check the connection, set "
-            "TEXTCNN_DATA_URL to a mirror, or use --dataset sample, which needs no network."
+            "TEXTCNN_DATA_URL to a mirror, or use the bundled data set, sample."
         ) from error
