@@ -72,12 +72,13 @@ def plot_panel(axes: plt.Axes, runs: list[dict]) -> None:
         colour, size, weight = (BLUE, 130, "bold") if model == OURS else (GREY, 60, "normal")
         axes.scatter(speed, accuracy, size, colour)
         style = {"color": colour, "weight": weight, "ha": "center", "textcoords": "offset points"}
-        axes.annotate(model, (speed, accuracy), (0, 9), **style)
-        axes.annotate(f"{accuracy:.1f}%", (speed, accuracy), (0, -17), **style)
+        # Ours is named above its point and the peers below, as fastText's point is close by.
+        offset = (0, 9 if model == OURS else -28)
+        axes.annotate(f"{model}\n{accuracy:.1f}%", (speed, accuracy), offset, **style)
     axes.set(xscale="log", xlabel="Texts predicted per CPU second (log scale)")
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     axes.minorticks_off()
-    axes.margins(0.2)
+    axes.margins(0.2, 0.25)
     axes.grid(color=GREY, alpha=0.15)
     axes.spines[["top", "right"]].set_visible(False)
 
