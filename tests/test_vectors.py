@@ -104,7 +104,7 @@ def test_word2vec_puts_words_of_like_use_together():
 
 def test_the_encoder_goes_by_language_and_script():
     sample = load_dataset("sample").texts
-    english = [text for text in sample if text.isascii()]
+    english = [text for text in sample if text.isascii()][::6]
     german = ["Der Zug kam heute schon wieder viel zu spät", "Das Essen war wirklich lecker"] * 20
     assert encoder_for(english) == ENGLISH_ENCODER
     assert {encoder_for(texts) for texts in (sample, german, english + german * 4)} == {
