@@ -31,4 +31,4 @@ def print_predictions(model: "Predictor") -> None:
     rows = [(text, label, f"{probability:.0%}") for text, [(label, probability)] in best]
     click.echo()
     print_table(["new text", "prediction", "probability"], rows, text_columns=2)
-    click.echo("\nIt knows only the sample's words. On your data, train adds pretrained vectors.")
+    click.echo("It knows only the sample's words. On your data, train adds pretrained vectors.")
