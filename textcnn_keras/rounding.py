@@ -3,7 +3,8 @@
 Rounding is part of the model and never of saving it, so a folder holds exactly what was trained.
 """
 
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +13,10 @@ LARGEST_CODE = 127
 STEP = np.finfo(np.float16)
 
 
-class Quantized(NamedTuple):
+@dataclass(frozen=True)
+class Quantized:
+    """Reads as an array of its values, so that a large matrix can stay in 8 bits."""
+
     codes: np.ndarray  # int8 [..., columns]
     steps: np.ndarray  # float16 [..., 1]
 
@@ -30,7 +34,22 @@ class Quantized(NamedTuple):
         return quantized if np.array_equal(quantized.values(), values) else None
 
     def values(self) -> np.ndarray:
-        return np.multiply(self.codes, self.steps.astype(np.float32), order="C")
+        return self[:]
+
+    def __getitem__(self, rows: Any) -> np.ndarray:
+        values = self.codes[rows].astype(np.float32, order="C")
+        values *= self.steps[rows].astype(np.float32)
+        return values
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return self.values()
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.codes.shape
 
 
 def rounded(values: np.ndarray) -> np.ndarray:

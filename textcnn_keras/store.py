@@ -256,7 +256,7 @@ def _read_files(folder: Path, manifest: dict[str, Any], summed: bool) -> Trained
             settings = replace(settings, channels="static")
     seen_texts = weights.pop(SEEN_TEXTS, None)
     for name, arrays in weights.items():
-        if not all(array.dtype == np.float32 and np.isfinite(array.sum()) for array in arrays):
+        if not all(map(_is_finite, arrays)):
             raise ValueError(f"the weights of '{name}' are not finite 32-bit numbers")
     _check_fields(manifest)
     manifest = manifest | {name: tuple(manifest[name]) for name in ("thresholds", "priors")}
@@ -271,6 +271,13 @@ def _read_files(folder: Path, manifest: dict[str, Any], summed: bool) -> Trained
     )
     trained.check_shapes()
     return trained
+
+
+def _is_finite(array: np.ndarray | Quantized) -> bool:
+    if isinstance(array, Quantized):
+        fits = array.codes.dtype == np.int8 and array.steps.shape == (len(array), 1)
+        return fits and np.isfinite(array.steps).all()
+    return array.dtype == np.float32 and np.isfinite(array.sum())
 
 
 def _check_fields(manifest: dict[str, Any]) -> None:

@@ -58,7 +58,7 @@ class Trained:
     def embedding(self) -> np.ndarray:
         """The sum of the channels: all that a filter ever sees of them."""
         tables = [self.weights[name][0] for name in CHANNELS[self.settings.channels]]
-        return reduce(add, tables)
+        return reduce(add, map(np.asarray, tables))
 
     def with_one_channel(self) -> "Trained":
         """A model of half the size that gives the same scores."""

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from safetensors.numpy import load, save
@@ -35,15 +36,19 @@ def weights_to_bytes(
 
 
 def weights_from_bytes(data: bytes, *, summed: bool = False) -> Weights:
-    """`summed` gives two channels as one frozen table, which takes half the memory."""
-    arrays = load(data)
+    """`summed` gives two channels as one frozen table, and leaves that in 8 bits if it can."""
+    arrays: dict[str, Any] = load(data)
     for key in [key.removesuffix(".codes") for key in arrays if key.endswith(".codes")]:
         codes, steps = arrays.pop(f"{key}.codes"), arrays.pop(f"{key}.steps")
         if f"{key}.mask" in arrays:
             columns = np.unpackbits(arrays.pop(f"{key}.mask"), -1, len(steps)).view(np.int8)
             columns[columns != 0] = codes
             codes = columns.T
-        arrays[key] = Quantized(codes, steps).values()
+        arrays[key] = Quantized(codes, steps)
+    if summed and "moved/sums" in arrays and isinstance(arrays["frozen/0"], Quantized):
+        _sum_in_8_bits(arrays)
+    kept = "frozen/0" if summed and "moved/ids" not in arrays else None
+    arrays = {key: array if key == kept else np.asarray(array) for key, array in arrays.items()}
     if "moved/ids" in arrays:
         _restore_moved_rows(arrays, summed)
     weights = defaultdict(list)
@@ -59,6 +64,12 @@ def _moved_rows(frozen: np.ndarray, trainable: np.ndarray) -> dict[str, np.ndarr
     if np.array_equal(sums.values() - frozen[ids], trainable[ids]):
         return {"moved/ids": ids, "moved/sums": sums}
     return {"moved/ids": ids, "moved/rows": trainable[ids]}
+
+
+def _sum_in_8_bits(arrays: dict[str, Any]) -> None:
+    frozen, ids, sums = arrays["frozen/0"], arrays.pop("moved/ids"), arrays.pop("moved/sums")
+    frozen.steps[:] *= 2  # the other rows are equal in both channels
+    frozen.codes[ids], frozen.steps[ids] = sums.codes, sums.steps
 
 
 def _restore_moved_rows(arrays: dict[str, np.ndarray], summed: bool) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 from textcnn_keras.backend import keras, tf
 from textcnn_keras.config import padding_widths
 from textcnn_keras.export.graph_ops import ComputedAtLoad, ranges, take
-from textcnn_keras.text.kernels import PAD_ID
+from textcnn_keras.text.tokenizer import PAD_ID
 from textcnn_keras.trained import Trained
 
 

@@ -49,7 +49,9 @@ class Int4Embedding(Int8Embedding):
 def exact_graph(model: Trained) -> keras.Model:
     """The graph of a model with one channel, whose embedding takes 8 bits if that loses nothing."""
     quantized = Quantized.exactly(model.embedding())
-    return graph_with(Int8Embedding(*quantized), model) if quantized else build_graph(model)
+    if not quantized:
+        return build_graph(model)
+    return graph_with(Int8Embedding(quantized.codes, quantized.steps), model)
 
 
 def in_four_bits(model: Trained) -> tuple[Trained, keras.Layer]:

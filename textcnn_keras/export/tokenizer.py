@@ -20,8 +20,13 @@ from textcnn_keras.text.characters import (
     SYMBOL,
     TABLE_SIZE,
 )
-from textcnn_keras.text.kernels import MAX_UNIT, UNKNOWN_ID
-from textcnn_keras.text.tokenizer import INSIDE_WORD, SPECIAL_TOKENS, Tokenizer
+from textcnn_keras.text.tokenizer import (
+    INSIDE_WORD,
+    MAX_UNIT,
+    SPECIAL_TOKENS,
+    UNKNOWN_ID,
+    Tokenizer,
+)
 
 BASE, INSIDE_WORD_KEY = 0x1E3779B97F4A7C15, 0x42B2AE3D27D4EB4F
 # A match is its size and its id in one number, so the largest match is the longest.

@@ -9,16 +9,14 @@ from textcnn_keras.data.labels import codes_in
 from textcnn_keras.errors import InputError
 from textcnn_keras.inference.explanation import Explanation, merge_windows
 from textcnn_keras.inference.predictor import Predictor
-from textcnn_keras.kernels.conv_pool import branch_layout, pool_batch
-from textcnn_keras.kernels.layout import empty_table
-from textcnn_keras.kernels.predict import quantize_into, score_texts
-from textcnn_keras.text.kernels import UNKNOWN_ID
-from textcnn_keras.text.tokenizer import Tokens
+from textcnn_keras.kernels.layout import SIMD_WIDTH, branch_layout, empty_table
+from textcnn_keras.kernels.native import Kernel
+from textcnn_keras.text.tokenizer import UNKNOWN_ID, Tokens
 from textcnn_keras.trained import Trained
 
 # Rounding noise in a logit (one standard deviation) that keeps probabilities well within 1e-3.
 MAX_LOGIT_NOISE = 4e-4
-FILTERS_AT_ONCE = 16  # bounds the memory that loading takes
+ROWS_AT_ONCE, COLUMNS_AT_ONCE = 512, 64  # bound the memory that loading takes
 
 
 class LookupPredictor(Predictor):
@@ -37,25 +35,36 @@ class LookupPredictor(Predictor):
             # Softmax ignores what all classes share, and an explanation should leave it out too.
             self._head = self._head - self._head.mean(axis=0)
 
-        self._table, self._scales = lookup_table(self.trained.embedding(), kernels, np.int16)
+        [embedding] = weights["frozen"]
+        self._table, self._scales = lookup_table(embedding, kernels, np.int16)
         window_noise = self._scales * np.sqrt(self._layout[:, 0].repeat(self._filters) / 12)
         if np.linalg.norm(self._head * window_noise, axis=1).max() > MAX_LOGIT_NOISE:
             del self._table
-            self._table, self._scales = lookup_table(self.trained.embedding(), kernels, np.int32)
-        convolution = self._table, self._layout, self._filters, self._scales, self._biases
+            self._table, self._scales = lookup_table(embedding, kernels, np.int32)
+        convolution = self._table, self._layout, self._scales, self._biases
         blank = np.array(trained.with_none_as_class().shape.blank, np.float32)
-        self._model = *convolution, self._head, self._head_bias, self.multi_label, blank
+        self._model = *convolution, self._head, self._head_bias, blank, np.array([self.multi_label])
+        self._score_texts = Kernel("kernels.predict.score_texts")
 
     def score_tokens(self, tokens: Tokens) -> np.ndarray:
-        scores = score_texts(*tokens, *self._model, None)
+        _, scores = self._run(tokens, 1, len(tokens.offsets) - 1)
         return spread_none(scores) if self.trained.none_output else scores
 
     def embed_tokens(self, tokens: Tokens) -> np.ndarray:
-        features = np.empty((len(tokens.offsets) - 1, len(self._biases)), np.float32)
-        score_texts(*tokens, *self._model, features)
+        features, _ = self._run(tokens, len(tokens.offsets) - 1, 0)
         return features
 
+    def _run(self, tokens: Tokens, embedded: int, scored: int) -> tuple[np.ndarray, np.ndarray]:
+        outputs, size = self._head.shape
+        peaks = np.empty((1, size + SIMD_WIDTH), self._table.dtype)
+        features = np.empty((embedded, size), np.float32)
+        scores = np.empty((scored, outputs), np.float32)
+        self._score_texts(*tokens, peaks, features, scores, *self._model)
+        return features, scores
+
     def explain(self, text: str, label: Any = None) -> Explanation:
+        from textcnn_keras.kernels.conv_pool import pool_batch  # which imports Numba
+
         tokens, token_spans = self.tokenizer.encode_with_spans(text)
         probabilities = self.score_tokens(tokens)[0]
         chosen = probabilities.argmax() if label is None else self._class_index(label)
@@ -85,20 +94,23 @@ def lookup_table(embedding: np.ndarray, kernels: Any, dtype: type) -> tuple[np.n
     table = empty_table(len(embedding), sum(map(len, kernels)) * filters, dtype)
     scales, column = [], 0
     for kernel in kernels:  # [width, dim, filters]
-        for first in range(0, filters, FILTERS_AT_ONCE):
-            part = kernel[:, :, first : first + FILTERS_AT_ONCE].transpose(1, 0, 2)
-            values = _times(embedding, part.reshape(len(part), -1)).reshape(-1, *part.shape[1:])
-            scales.append(
-                quantize_into(table, values, column + first, filters, np.iinfo(dtype).max)
-            )
-            del values  # before the next are made
-        column += len(kernel) * filters
+        branch = table[:, column : (column := column + len(kernel) * filters)]
+        branch = branch.reshape(len(table), len(kernel), filters)
+        at_once = max(COLUMNS_AT_ONCE // len(kernel), 1)
+        for part in (np.s_[..., first : first + at_once] for first in range(0, filters, at_once)):
+            scales.append(_fill(branch[part], embedding, kernel[part]))
     return table, np.concatenate(scales)
 
 
-def _times(embedding: np.ndarray, taps: np.ndarray) -> np.ndarray:
-    """The matrix product in slices, since BLAS keeps a buffer as large as the largest it met."""
-    product = np.empty((len(embedding), taps.shape[1]), np.float32)
-    for rows in (slice(start, start + 1024) for start in range(0, len(embedding), 1024)):
-        np.matmul(embedding[rows], taps, out=product[rows])
-    return product
+def _fill(table: np.ndarray, embedding: np.ndarray, kernel: np.ndarray) -> np.ndarray:
+    """Round the products [tokens, taps, filters] so finely that no window's sum can overflow."""
+    taps = np.concatenate(kernel, axis=1)
+    values = np.empty((len(table), taps.shape[1]), np.float32)
+    for start in range(0, len(table), ROWS_AT_ONCE):
+        rows = slice(start, start + ROWS_AT_ONCE)
+        np.matmul(embedding[rows], taps, out=values[rows])
+    extremes = np.maximum(values.max(axis=0), -values.min(axis=0)).reshape(table.shape[1:])
+    scales = (extremes.sum(axis=0) + 1e-20) / (0.99 * np.iinfo(table.dtype).max)
+    values /= np.tile(scales, len(kernel))
+    table[:] = np.rint(values, out=values).reshape(table.shape)
+    return scales

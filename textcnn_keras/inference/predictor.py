@@ -1,13 +1,12 @@
 """What every trained model can do, however it computes its scores."""
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from itertools import chain, pairwise
 from typing import TYPE_CHECKING, Any
 
-import numba
 import numpy as np
 
 from textcnn_keras.errors import InputError, needs_full_install
@@ -29,7 +28,8 @@ class Predictor(ABC):
     """A trained model that takes raw texts. `load` returns one."""
 
     def __init__(self, trained: Trained) -> None:
-        self.trained = trained.with_one_channel()
+        is_static = trained.settings.channels == "static"  # and then perhaps still in 8 bits
+        self.trained = trained if is_static else trained.with_one_channel()
         self.tokenizer = trained.tokenizer
         self.classes_ = trained.classes
         self.multi_label = trained.multi_label
@@ -111,7 +111,8 @@ class Predictor(ABC):
         with needs_full_install():
             from textcnn_keras.models.parts import KerasParts, build_graph
 
-        return KerasParts(build_graph(self.trained), self.trained)
+        trained = self.trained.with_one_channel()
+        return KerasParts(build_graph(trained), trained)
 
     @cached_property
     def model_(self) -> "keras.Model":
@@ -162,9 +163,17 @@ class Predictor(ABC):
         bounds = _chunk_bounds(listed) if len(listed) > 1 else []
         if len(bounds) <= 2:
             return work(listed)
-        with ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS) as pool:  # type: ignore[attr-defined]
+        from concurrent.futures import ThreadPoolExecutor
+
+        with ThreadPoolExecutor(_threads()) as pool:
             parts = list(pool.map(lambda ends: work(listed[slice(*ends)]), pairwise(bounds)))
         return list(chain(*parts)) if isinstance(parts[0], list) else np.concatenate(parts)
+
+
+def _threads() -> int:
+    """As many as Numba would use."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return int(os.environ.get("NUMBA_NUM_THREADS") or cores or 1)
 
 
 def _checked(threshold: float) -> float:

@@ -12,9 +12,8 @@ from scipy.special import expit
 
 from textcnn_keras.kernels.conv_pool import convolve_and_pool
 from textcnn_keras.kernels.jit import compiled
-from textcnn_keras.kernels.layout import empty_table, padded
+from textcnn_keras.kernels.layout import SIMD_WIDTH, empty_table, padded
 from textcnn_keras.kernels.simd import (
-    SIMD_WIDTH,
     add,
     filled,
     horizontal_sum,

@@ -7,17 +7,11 @@ makes the table for the whole vocabulary, and a training step for the tokens of 
 
 import numpy as np
 
-from textcnn_keras.config import Settings, padding_widths
-from textcnn_keras.kernels.jit import compiled
-from textcnn_keras.kernels.layout import empty_table
-from textcnn_keras.kernels.simd import SIMD_WIDTH, add, filled, load, store, where_greater
+from textcnn_keras.kernels.jit import compiled, subroutine
+from textcnn_keras.kernels.layout import SIMD_WIDTH, empty_table
+from textcnn_keras.kernels.simd import add, filled, load, prefetch, store, where_greater
 
-
-def branch_layout(settings: Settings) -> np.ndarray:
-    """For each branch: its width, the zeros before and after the text, and its first column."""
-    widths = settings.filter_sizes
-    columns = np.cumsum([0, *widths[:-1]]) * settings.num_filters
-    return np.column_stack([widths, [padding_widths(w, settings.padding) for w in widths], columns])
+LOOKAHEAD = 64  # tokens
 
 
 def convolve_and_pool(
@@ -35,10 +29,11 @@ def convolve_and_pool(
     return peaks + biases, winners
 
 
-@compiled
+@subroutine
 def pool_windows(
     table: np.ndarray,
     ids: np.ndarray,
+    length: int,
     layout: np.ndarray,
     filters: int,
     peaks: np.ndarray,
@@ -48,20 +43,23 @@ def pool_windows(
     """Write each filter's largest window sum to `peaks[text]`, and its start to `winners[text]`.
 
     Both need SIMD_WIDTH spare columns. The next block overwrites what one spills past its branch.
+    The text is `ids[:length]`. The ids after it show which rows to fetch from memory meanwhile.
     """
     for branch in range(len(layout)):
         width, before, after = layout[branch, 0], layout[branch, 1], layout[branch, 2]
-        windows = max(len(ids) + before + after - width + 1, 1)
+        windows = max(length + before + after - width + 1, 1)
         for block in range(0, filters, SIMD_WIDTH):
-            column = layout[branch, 3] + block
             peak = filled(table, 0)
             if winners is not None:
                 winner = filled(winners, -before)
             for start in range(-before, windows - before):
-                total = filled(table, 0)
-                for tap in range(max(-start, 0), min(width, len(ids) - start)):
-                    token = ids[np.uint64(start + tap)]
-                    total = add(total, load(table, token, column + tap * filters))
+                total, ahead = filled(table, 0), np.uint64(start + before + LOOKAHEAD)
+                coming = ids[ahead] if ahead < np.uint64(len(ids)) else 0
+                for tap in range(max(-start, 0), min(width, length - start)):
+                    column = layout[branch, 3] + block + tap * filters
+                    total = add(total, load(table, ids[np.uint64(start + tap)], column))
+                    if winners is None:  # a training step's table is in the cache already
+                        prefetch(table, coming, column)
                 if start == -before:
                     peak = total
                 if winners is not None:
@@ -81,6 +79,6 @@ def pool_batch(
     peaks = np.empty((texts, features + SIMD_WIDTH), table.dtype)
     winners = np.empty((texts, features + SIMD_WIDTH), np.int32)
     for text in range(texts):
-        tokens = ids[offsets[text] : offsets[text + 1]]
-        pool_windows(table, tokens, layout, filters, peaks, winners, text)
+        start, end = offsets[text], offsets[text + 1]
+        pool_windows(table, ids[start:], end - start, layout, filters, peaks, winners, text)
     return peaks[:, :features], winners[:, :features]

@@ -4,11 +4,19 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from textcnn_keras.kernels.jit import compiled
-from textcnn_keras.kernels.simd import CACHE_LINE, SIMD_WIDTH
+from textcnn_keras.config import Settings, padding_widths
+
+SIMD_WIDTH = 64
+CACHE_LINE = 64  # bytes
 
 
-@compiled
+def branch_layout(settings: Settings) -> np.ndarray:
+    """For each branch: its width, the zeros before and after the text, and its first column."""
+    widths = settings.filter_sizes
+    columns = np.cumsum([0, *widths[:-1]]) * settings.num_filters
+    return np.column_stack([widths, [padding_widths(w, settings.padding) for w in widths], columns])
+
+
 def empty_table(rows: int, columns: int, dtype: type) -> np.ndarray:
     """A matrix that starts on a cache line, with room for its last SIMD load to read on."""
     memory: np.ndarray = np.empty(rows * columns + 2 * SIMD_WIDTH, dtype)

@@ -11,11 +11,12 @@ from numba import extending, types
 from numba.core import cgutils
 from numba.extending import models, register_model
 
-SIMD_WIDTH = 64
-CACHE_LINE = 64  # bytes
+from textcnn_keras.kernels.layout import CACHE_LINE, SIMD_WIDTH, empty_table
+
 FUSED = ["contract"]  # lets a product and a sum become one instruction
 
 intrinsic: Any = extending.intrinsic  # its type hints count the typing context as an argument
+extending.register_jitable(empty_table)  # lets kernels call it too
 
 
 class SimdVector(types.Type):
@@ -109,13 +110,15 @@ def horizontal_sum(_: Any, vector: Any) -> Any:
 
 @intrinsic
 def prefetch(_: Any, matrix: Any, row: Any, column: Any) -> Any:
-    """Ask for the cache line of `matrix[row, column]`, without waiting for it."""
+    """Ask memory for what `load` would read, without waiting for it."""
 
     def generate(context: Any, builder: Any, _: Any, arguments: Any) -> None:
         address = builder.bitcast(_address(context, builder, matrix, *arguments), cgutils.voidptr_t)
         flag = ir.IntType(32)
         signature = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, flag, flag, flag])
         function = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
-        builder.call(function, [address, flag(0), flag(2), flag(1)])  # to read, level 2, data
+        for offset in range(0, SIMD_WIDTH * matrix.dtype.bitwidth // 8, CACHE_LINE):
+            line = builder.gep(address, [flag(offset)])
+            builder.call(function, [line, flag(0), flag(2), flag(1)])  # to read, level 2, data
 
     return types.void(matrix, types.intp, types.intp), generate

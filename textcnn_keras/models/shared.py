@@ -10,7 +10,7 @@ from keras import Input, KerasTensor, constraints, initializers, layers, ops
 
 from textcnn_keras.confidence import spread_none
 from textcnn_keras.config import CHANNELS, Settings, Shape
-from textcnn_keras.text.kernels import UNKNOWN_ID
+from textcnn_keras.text.tokenizer import UNKNOWN_ID
 
 
 def token_ids() -> tuple[KerasTensor, KerasTensor]:

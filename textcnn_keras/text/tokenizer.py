@@ -6,10 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from textcnn_keras.kernels.native import Kernel
 from textcnn_keras.limits import MAX_TEXT_CHARACTERS
-from textcnn_keras.text import kernels
 from textcnn_keras.text.characters import (
-    CODE_SHIFT,
     KIND_BITS,
     CharacterTable,
     as_text,
@@ -19,7 +18,15 @@ from textcnn_keras.text.characters import (
 from textcnn_keras.text.texts import check_texts
 
 SPECIAL_TOKENS = ["[PAD]", "[UNK]"]
+PAD_ID, UNKNOWN_ID = 0, 1
 INSIDE_WORD = "##"  # marks an entry that goes on from the middle of a word
+MAX_UNIT = 64  # a longer word or run is cut, which bounds the work per character
+FULL = -1
+
+_hash_entries = Kernel("text.kernels.hash_entries")
+_split_units = Kernel("text.kernels.split_units")
+_tokenize = Kernel("text.kernels.tokenize")
+_NO_SPANS = np.empty((0, 2), np.int64)
 
 
 class Tokens(NamedTuple):
@@ -41,7 +48,7 @@ class Tokens(NamedTuple):
     def padded(self) -> np.ndarray:
         """[texts, longest], as the Keras graph takes them."""
         lengths = np.diff(self.offsets)
-        ids = np.full((len(lengths), lengths.max(initial=1)), kernels.PAD_ID, np.int32)
+        ids = np.full((len(lengths), lengths.max(initial=1)), PAD_ID, np.int32)
         ids[np.arange(ids.shape[1]) < lengths[:, None]] = self.ids
         return ids
 
@@ -56,7 +63,7 @@ class Tokenizer:
         inside_word = np.array([entry.startswith(INSIDE_WORD) for entry in entries], bool)
         codes, lengths = _concatenated([entry.removeprefix(INSIDE_WORD) for entry in entries])
         slots = np.zeros((4 << len(entries).bit_length(), 2), np.uint64)
-        kernels.hash_entries(codes, lengths, inside_word, slots)
+        _hash_entries(codes, lengths, inside_word, slots)
         self.longest = np.ones(2**KIND_BITS, np.int64)
         first_characters = codes[np.cumsum(lengths) - lengths]
         np.maximum.at(self.longest, self.characters.kinds[first_characters], lengths)
@@ -69,7 +76,7 @@ class Tokenizer:
         return Tokenizer.from_json, (self.to_json(),)
 
     def encode(self, texts: Sequence[str]) -> Tokens:
-        return Tokens(*kernels.tokenize(*_concatenated(texts), *self._tables, None))
+        return _run(_tokenize, texts, *self._tables, _NO_SPANS)
 
     def tokenize(self, texts: Sequence[str]) -> list[list[str]]:
         return [[self.vocabulary[i] for i in ids.tolist()] for ids in self.encode(texts).split()]
@@ -77,7 +84,7 @@ class Tokenizer:
     def encode_with_spans(self, text: str) -> tuple[Tokens, np.ndarray]:
         """One text's tokens, and the [start, end) of each in the text as it was given."""
         spans = np.empty((len(self.encode([text]).ids), 2), np.int64)
-        tokens = Tokens(*kernels.tokenize(*_concatenated([text]), *self._tables, spans))
+        tokens = _run(_tokenize, [text], *self._tables, spans)
         if "\u0307" in text:  # the dot that is dropped from an i belongs to that i's token
             spans[:, 1] += code_points(text + " ")[spans[:, 1]] == 0x307
         return tokens, spans
@@ -98,13 +105,9 @@ class Tokenizer:
 
 def split_units(texts: Sequence[str], characters: CharacterTable | None = None) -> list[list[str]]:
     """Each text's folded words, unspaced runs and symbols: the tokenizer without a vocabulary."""
-    table = characters or unicode_table()
-    folded, _, _, unit_starts, text_starts = kernels.split_units(
-        *_concatenated(texts), *table.arrays, None
-    )
-    spaced = np.insert(folded >> CODE_SHIFT, unit_starts[1:].astype(np.int64), ord(" "))
-    units = as_text(spaced).split(" ")
-    return [units[start:end] for start, end in pairwise(text_starts.tolist())]
+    codes, offsets = _run(_split_units, texts, *(characters or unicode_table()).arrays)
+    spaced = as_text(codes)
+    return [spaced[start:end].split(" ")[:-1] for start, end in pairwise(offsets.tolist())]
 
 
 def like_lengths(lengths: np.ndarray, tokens: int) -> Iterator[np.ndarray]:
@@ -113,6 +116,17 @@ def like_lengths(lengths: np.ndarray, tokens: int) -> Iterator[np.ndarray]:
     while len(waiting):
         rows, waiting = np.split(waiting, [1 + tokens // (1 + lengths[waiting[0]])])
         yield rows
+
+
+def _run(kernel: Kernel, texts: Sequence[str], *tables: np.ndarray) -> Tokens:
+    """Folding can lengthen a text, so the kernel gets more room until it has enough."""
+    codes, lengths = _concatenated(texts)
+    offsets, room = np.empty(len(lengths) + 1, np.int64), 2 * len(codes) + 512
+    while True:
+        work, output = np.empty((4, room), np.uint64), np.empty(room, np.int32)
+        if (count := kernel(codes, lengths, work, output, offsets, *tables)) != FULL:
+            return Tokens(output[:count], offsets)
+        room *= 2
 
 
 def _concatenated(texts: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:

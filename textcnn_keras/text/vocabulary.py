@@ -19,8 +19,13 @@ from textcnn_keras.text.characters import (
     CharacterTable,
     unicode_table,
 )
-from textcnn_keras.text.kernels import UNKNOWN_ID
-from textcnn_keras.text.tokenizer import INSIDE_WORD, SPECIAL_TOKENS, Tokenizer, split_units
+from textcnn_keras.text.tokenizer import (
+    INSIDE_WORD,
+    SPECIAL_TOKENS,
+    UNKNOWN_ID,
+    Tokenizer,
+    split_units,
+)
 
 MAX_COUNTED_UNITS = 600_000  # past this the rarest are forgotten, which bounds memory
 MIN_TEXTS = 5

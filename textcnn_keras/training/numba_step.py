@@ -13,7 +13,8 @@ from textcnn_keras.backend import keras, tf
 from textcnn_keras.config import Settings
 from textcnn_keras.kernels import optimizers
 from textcnn_keras.kernels.backward import loss_and_gradients
-from textcnn_keras.kernels.conv_pool import branch_layout, convolve_and_pool
+from textcnn_keras.kernels.conv_pool import convolve_and_pool
+from textcnn_keras.kernels.layout import branch_layout
 from textcnn_keras.training.host_weights import HostWeights
 from textcnn_keras.training.keras_step import KerasTrainer, text_epsilons
 

@@ -4,8 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from textcnn_keras.text.kernels import UNKNOWN_ID
-from textcnn_keras.text.tokenizer import INSIDE_WORD, SPECIAL_TOKENS, Tokenizer
+from textcnn_keras.text.tokenizer import INSIDE_WORD, SPECIAL_TOKENS, UNKNOWN_ID, Tokenizer
 
 SCALE = 0.12  # the standard deviation of the vectors that we make ourselves
 

@@ -1,0 +1,102 @@
+"""Runs a kernel from saved machine code, so that a process that predicts never imports Numba.
+
+Importing Numba takes longer, and more memory, than loading a model. The code is compiled by
+`entry_point.py` once for each machine, and loaded by llvmlite, as Numba's own cache is.
+"""
+
+import ctypes
+import os
+import sys
+import zlib
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from textcnn_keras.version import VERSION
+
+PACKAGE = Path(__file__).parents[1]
+SYMBOL = "entry_point"
+
+ArrayTypes = tuple[tuple[str, int], ...]  # each argument's dtype and number of dimensions
+
+
+class Kernel:
+    """A function of the package, by name, that takes C-contiguous arrays and returns an integer.
+
+    It can neither allocate nor raise, and runs without the GIL. The first call fixes the types
+    of the arrays. Later calls are not checked.
+    """
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._function: Callable[[tuple], int] | None = None
+
+    def __call__(self, *arrays: np.ndarray) -> int:
+        if self._function is None:
+            self._function = _load(self._name, tuple((a.dtype.name, a.ndim) for a in arrays))
+        return self._function(arrays)
+
+
+@cache
+def _load(name: str, array_types: ArrayTypes) -> Any:
+    import llvmlite.binding as llvm
+
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    target, cpu, features = llvm.Target.from_default_triple(), llvm.get_host_cpu_name(), ""
+    with suppress(RuntimeError):  # not every system tells
+        features = llvm.get_host_cpu_features().flatten()
+    machine = target.create_target_machine(cpu, features, opt=3, jit=True)
+
+    origin = array_types, VERSION, _sources(), sys.version, llvm.llvm_version_info, cpu, features
+    file = f"{name}-{sha256(repr(origin).encode()).hexdigest()[:16]}.o.z"
+    if not (code := _read(file)):
+        from textcnn_keras.kernels.entry_point import machine_code
+
+        code, stands_alone = machine_code(name, array_types, machine)
+        if stands_alone:
+            _write(file, code)
+
+    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
+    engine.add_object_file(llvm.ObjectFileRef.from_data(code))
+    engine.finalize_object()
+    function: Any = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.py_object)(
+        engine.get_function_address(SYMBOL)
+    )
+    function.engine = engine  # which owns the code's memory
+    return function
+
+
+@cache
+def _sources() -> int:
+    paths = sorted([*PACKAGE.glob("kernels/*.py"), *PACKAGE.glob("text/*.py")])
+    return zlib.crc32(b"".join(map(Path.read_bytes, paths)))
+
+
+def _cache_folders() -> list[Path]:
+    """Those that Numba tries, in its order."""
+    from platformdirs import user_cache_path
+
+    if chosen := os.environ.get("NUMBA_CACHE_DIR"):
+        return [Path(chosen)]
+    return [PACKAGE / "kernels" / "__pycache__", user_cache_path("textcnn_keras") / "kernels"]
+
+
+def _read(file: str) -> bytes | None:
+    for folder in _cache_folders():
+        with suppress(OSError, zlib.error):  # zlib's checksum keeps damaged code from running
+            return zlib.decompress((folder / file).read_bytes())
+    return None
+
+
+def _write(file: str, code: bytes) -> None:
+    for folder in _cache_folders():
+        with suppress(OSError):
+            folder.mkdir(parents=True, exist_ok=True)
+            (folder / file).write_bytes(zlib.compress(code))  # half a file fails its checksum
+            return
