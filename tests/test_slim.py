@@ -115,8 +115,33 @@ def test_the_dockerfiles_commands_serve_warm(model_folder, tmp_path):
     cache = tmp_path / "cache"
     environment = slim_environment(tmp_path, "serve") | {"NUMBA_CACHE_DIR": str(cache)}
     assert command == "serve" and run_python(*warm_up, env=environment).returncode == 0
-    compiled = set(cache.rglob("*.nbc"))
+    compiled = set(cache.rglob("*"))
     with running(folder, *flags, "--host=127.0.0.1", "--port=0", env=environment) as server:
         answer = server.ask("/v1/models/topics:predict", {"inputs": ["goal"]})[1]
     assert answer["outputs"]["label"] == ["sport"]
-    assert compiled and set(cache.rglob("*.nbc")) == compiled
+    assert compiled and set(cache.rglob("*")) == compiled
+
+
+PREDICT_IN_A_FORK = """
+import multiprocessing, sys
+from textcnn_keras import load
+model = load(sys.argv[1])
+print(model.predict(["goal"] * 9000)[-1], "numba" in sys.modules)
+if sys.platform == "linux":
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert set(pool.apply(model.predict, [["noodles"] * 9000])) == {"food"}
+"""
+
+
+def test_predicting_imports_numba_only_while_its_code_is_not_saved(model_folder, tmp_path):
+    def predict(cache):
+        environment = os.environ | {"NUMBA_CACHE_DIR": str(cache)}
+        done = run_python("-c", PREDICT_IN_A_FORK, model_folder, env=environment)
+        assert done.returncode == 0, done.stderr
+        return done.stdout.strip()
+
+    assert [predict(tmp_path), predict(tmp_path)] == ["sport True", "sport False"]
+    smallest = min(tmp_path.glob("*.o.z"), key=lambda path: path.stat().st_size)
+    smallest.write_bytes(smallest.read_bytes()[:-9])
+    assert [predict(tmp_path), predict(tmp_path)] == ["sport True", "sport False"]
+    assert predict(smallest / "cannot be written") == "sport True"

@@ -62,6 +62,18 @@ def test_keeps_marks_that_change_a_word(one, other):
     assert split_units([one]) != split_units([other])
 
 
+def test_a_word_is_cut_every_64_characters():
+    assert split_units(["a" * 130 + "!"]) == [["a" * 64, "a" * 64, "aa", "!"]]
+    assert TOKENIZER.tokenize(["a" * 66]) == [["a", *["##a"] * 63, "a", "##a"]]
+
+
+def test_a_text_may_fold_to_many_times_its_length():
+    ligatures = ["a", "\ufdfa" * 1000, "a"]  # each is 18 characters
+    spelled_out = [unicodedata.normalize("NFKD", text) for text in ligatures]
+    assert split_units(ligatures) == split_units(spelled_out)
+    assert TOKENIZER.tokenize(ligatures) == [["a"], ["[UNK]"] * 15_000, ["a"]]
+
+
 def test_splits_mixed_scripts_and_emoji():
     units = ["iphone15", "很好用", ",", "ok", "👍", "👍"]
     assert split_units(["iPhone15很好用，OK👍👍"]) == [units]

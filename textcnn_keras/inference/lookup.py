@@ -10,7 +10,7 @@ from textcnn_keras.errors import InputError
 from textcnn_keras.inference.explanation import Explanation, merge_windows
 from textcnn_keras.inference.predictor import Predictor
 from textcnn_keras.kernels.layout import SIMD_WIDTH, branch_layout, empty_table
-from textcnn_keras.kernels.native import Kernel
+from textcnn_keras.kernels.native import kernel
 from textcnn_keras.text.tokenizer import UNKNOWN_ID, Tokens
 from textcnn_keras.trained import Trained
 
@@ -44,7 +44,7 @@ class LookupPredictor(Predictor):
         convolution = self._table, self._layout, self._scales, self._biases
         blank = np.array(trained.with_none_as_class().shape.blank, np.float32)
         self._model = *convolution, self._head, self._head_bias, blank, np.array([self.multi_label])
-        self._score_texts = Kernel("kernels.predict.score_texts")
+        self._score_texts = kernel("kernels.predict.score_texts")
 
     def score_tokens(self, tokens: Tokens) -> np.ndarray:
         _, scores = self._run(tokens, 1, len(tokens.offsets) - 1)
@@ -59,7 +59,7 @@ class LookupPredictor(Predictor):
         peaks = np.empty((1, size + SIMD_WIDTH), self._table.dtype)
         features = np.empty((embedded, size), np.float32)
         scores = np.empty((scored, outputs), np.float32)
-        self._score_texts(*tokens, peaks, features, scores, *self._model)
+        self._score_texts((tokens.ids, tokens.offsets, peaks, features, scores, *self._model))
         return features, scores
 
     def explain(self, text: str, label: Any = None) -> Explanation:
@@ -93,24 +93,26 @@ def lookup_table(embedding: np.ndarray, kernels: Any, dtype: type) -> tuple[np.n
     filters = kernels[0].shape[2]
     table = empty_table(len(embedding), sum(map(len, kernels)) * filters, dtype)
     scales, column = [], 0
-    for kernel in kernels:  # [width, dim, filters]
-        branch = table[:, column : (column := column + len(kernel) * filters)]
-        branch = branch.reshape(len(table), len(kernel), filters)
-        at_once = max(COLUMNS_AT_ONCE // len(kernel), 1)
+    for weights in kernels:  # [width, dim, filters]
+        branch = table[:, column : (column := column + len(weights) * filters)]
+        branch = branch.reshape(len(table), len(weights), filters)
+        at_once = max(COLUMNS_AT_ONCE // len(weights), 1)
         for part in (np.s_[..., first : first + at_once] for first in range(0, filters, at_once)):
-            scales.append(_fill(branch[part], embedding, kernel[part]))
+            scales.append(_fill(branch[part], embedding, weights[part]))
     return table, np.concatenate(scales)
 
 
-def _fill(table: np.ndarray, embedding: np.ndarray, kernel: np.ndarray) -> np.ndarray:
+def _fill(table: np.ndarray, embedding: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Round the products [tokens, taps, filters] so finely that no window's sum can overflow."""
-    taps = np.concatenate(kernel, axis=1)
+    taps = np.concatenate(weights, axis=1)
     values = np.empty((len(table), taps.shape[1]), np.float32)
+    extremes = np.zeros(taps.shape[1], np.float32)
     for start in range(0, len(table), ROWS_AT_ONCE):
         rows = slice(start, start + ROWS_AT_ONCE)
         np.matmul(embedding[rows], taps, out=values[rows])
-    extremes = np.maximum(values.max(axis=0), -values.min(axis=0)).reshape(table.shape[1:])
-    scales = (extremes.sum(axis=0) + 1e-20) / (0.99 * np.iinfo(table.dtype).max)
-    values /= np.tile(scales, len(kernel))
+        extremes = np.maximum(extremes, np.abs(values[rows]).max(axis=0))
+    largest_sums = extremes.reshape(len(weights), -1).sum(axis=0)
+    scales = (largest_sums + 1e-20) / (0.99 * np.iinfo(table.dtype).max)
+    values /= np.tile(scales, len(weights))
     table[:] = np.rint(values, out=values).reshape(table.shape)
     return scales

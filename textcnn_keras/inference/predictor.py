@@ -155,18 +155,17 @@ class Predictor(ABC):
 
     def _in_chunks(self, texts: Iterable[str], compute: Callable[[Tokens], Any]) -> Any:
         """The results for each chunk's tokens, worked out on all cores and joined."""
-
-        def work(chunk: list[str]) -> Any:
-            return compute(self.tokenizer.encode(chunk))
-
         listed = as_text_list(texts)
-        bounds = _chunk_bounds(listed) if len(listed) > 1 else []
-        if len(bounds) <= 2:
-            return work(listed)
+        if len(listed) <= 1 or len(bounds := _chunk_bounds(listed)) <= 2:
+            return compute(self.tokenizer.encode(listed))
+
         from concurrent.futures import ThreadPoolExecutor
 
+        def work(ends: tuple[int, int]) -> Any:
+            return compute(self.tokenizer.encode(listed[slice(*ends)]))
+
         with ThreadPoolExecutor(_threads()) as pool:
-            parts = list(pool.map(lambda ends: work(listed[slice(*ends)]), pairwise(bounds)))
+            parts = list(pool.map(work, pairwise(bounds)))
         return list(chain(*parts)) if isinstance(parts[0], list) else np.concatenate(parts)
 
 

@@ -19,5 +19,5 @@ def compiled(function: Callable[..., Any]) -> Any:
 
 
 def subroutine(function: Callable[..., Any]) -> Any:
-    """For a function that allocates nothing, and that only compiled code or a `Kernel` calls."""
+    """For a function that allocates nothing, and that only kernels or `native.py` call."""
     return register_jitable(_nrt=False, **_OPTIONS)(function)

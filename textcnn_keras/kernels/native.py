@@ -23,23 +23,23 @@ PACKAGE = Path(__file__).parents[1]
 SYMBOL = "entry_point"
 
 ArrayTypes = tuple[tuple[str, int], ...]  # each argument's dtype and number of dimensions
+Kernel = Callable[[tuple[np.ndarray, ...]], int]
 
 
-class Kernel:
-    """A function of the package, by name, that takes C-contiguous arrays and returns an integer.
+def kernel(name: str) -> Kernel:
+    """The `subroutine` of this name, which takes C-contiguous arrays and returns an integer.
 
-    It can neither allocate nor raise, and runs without the GIL. The first call fixes the types
-    of the arrays. Later calls are not checked.
+    Its arguments come in one tuple. The first call fixes their types, and later calls are not
+    checked. It runs without the GIL.
     """
+    function = None
 
-    def __init__(self, name: str) -> None:
-        self._name = name
-        self._function: Callable[[tuple], int] | None = None
+    def call(arrays: tuple[np.ndarray, ...]) -> int:
+        nonlocal function
+        function = function or _load(name, tuple((a.dtype.name, a.ndim) for a in arrays))
+        return function(arrays)
 
-    def __call__(self, *arrays: np.ndarray) -> int:
-        if self._function is None:
-            self._function = _load(self._name, tuple((a.dtype.name, a.ndim) for a in arrays))
-        return self._function(arrays)
+    return call
 
 
 @cache

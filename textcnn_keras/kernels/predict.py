@@ -2,8 +2,10 @@
 
 import numpy as np
 
-from textcnn_keras.kernels.conv_pool import pool_windows
+from textcnn_keras.kernels.conv_pool import LOOKAHEAD, pool_windows
 from textcnn_keras.kernels.jit import subroutine
+from textcnn_keras.kernels.layout import SIMD_WIDTH
+from textcnn_keras.kernels.simd import prefetch
 
 
 @subroutine
@@ -27,6 +29,9 @@ def score_texts(
     `peaks`, and in the first case `features`, are one row of working space.
     `blank`, unless it is empty, stands for the probabilities of a text with no id above 1.
     """
+    for token in ids[:LOOKAHEAD]:  # pooling asks for the later rows itself
+        for block in range(table.shape[1] // SIMD_WIDTH):
+            prefetch(table, token, block * SIMD_WIDTH)
     filters = len(biases) // len(layout)
     for text in range(len(offsets) - 1):
         start, end = offsets[text], offsets[text + 1]

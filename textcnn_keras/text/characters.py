@@ -4,6 +4,7 @@ A model keeps its own copy of this table, so a newer Unicode never changes its t
 """
 
 import unicodedata
+from codecs import utf_32_le_encode
 from dataclasses import dataclass
 from functools import cache, cached_property
 
@@ -30,7 +31,7 @@ _INVISIBLE = r"[\p{Cf}\p{Cs}\p{Variation_Selector}]"
 
 
 def code_points(text: str) -> np.ndarray:
-    return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.uint32)
+    return np.frombuffer(utf_32_le_encode(text, "surrogatepass")[0], np.uint32)
 
 
 def as_text(codes: np.ndarray) -> str:
@@ -60,14 +61,20 @@ class CharacterTable:
     @cached_property
     def arrays(self) -> tuple[np.ndarray, np.ndarray]:
         """Code point c becomes the packed characters `folded[starts[c]:starts[c + 1]]`."""
-        folds = dict(sorted(self.folds.items()))
-        changed = code_points("".join(folds))
-        sizes = np.ones(TABLE_SIZE, np.int64)
-        sizes[changed] = [len(fold) for fold in folds.values()]
-        codes = np.repeat(np.arange(TABLE_SIZE, dtype=np.uint32), sizes)
-        codes[np.isin(codes, changed, kind="table")] = code_points("".join(folds.values()))
-        starts = np.concatenate([[0], np.cumsum(sizes)]).astype(np.uint32)
+        characters = sorted(self.folds)
+        changed, folds = code_points("".join(characters)), [self.folds[c] for c in characters]
+        sizes, is_changed = np.ones(TABLE_SIZE, np.int64), np.zeros(TABLE_SIZE, bool)
+        sizes[changed], is_changed[changed] = [*map(len, folds)], True
+        codes = np.arange(TABLE_SIZE, dtype=np.uint32).repeat(sizes)
+        codes[is_changed.repeat(sizes)] = code_points("".join(folds))
+        starts = np.insert(np.cumsum(sizes, out=sizes).astype(np.uint32), 0, 0)
         return starts, codes << CODE_SHIFT | self.low_bits()[codes]
+
+    @cached_property
+    def one_to_one(self) -> np.ndarray:
+        """Each code point's packed character, or a mark if it folds to none or several."""
+        starts, folded = self.arrays
+        return np.where(np.diff(starts) == 1, folded.take(starts[:-1], mode="clip"), CLASS_MASK)
 
     def low_bits(self) -> np.ndarray:
         """Each code point's combining class and kind, packed."""
@@ -107,4 +114,4 @@ def to_runs(values: np.ndarray) -> list[list[int]]:
 
 def _from_runs(runs: list[list[int]]) -> np.ndarray:
     firsts, values = np.array(runs).T
-    return np.repeat(values, np.diff(firsts, append=TABLE_SIZE)).astype(np.uint32)
+    return np.repeat(values.astype(np.uint32), np.diff(firsts, append=TABLE_SIZE))

@@ -7,7 +7,7 @@
 Entries are looked up by a 64-bit polynomial hash. With the hash of every prefix of the text at
 hand, the hash of any stretch of it takes one multiplication.
 
-`work` is four rows of working space for one text. A kernel that runs out of room returns FULL.
+`work` holds one text at a time. A kernel that runs out of room returns FULL.
 """
 
 from typing import Any
@@ -27,18 +27,30 @@ from textcnn_keras.text.characters import (
     SYMBOL,
     TABLE_SIZE,
 )
-from textcnn_keras.text.tokenizer import FULL, MAX_UNIT, UNKNOWN_ID
+from textcnn_keras.text.tokenizer import FULL, MAX_UNIT, UNKNOWN_ID, WORK_ROWS
 
 _BASE = np.uint64(0x9E3779B97F4A7C15)
 _POWERS = np.cumprod(np.array([1] + [_BASE] * MAX_UNIT, np.uint64))
 _INSIDE_WORD = np.uint64(0xC2B2AE3D27D4EB4F)  # sets "##ing" apart from "ing"
+_CHARACTERS, _ORIGINS, _HASHES, _UNIT_STARTS, _UNIT_ENDS = range(WORK_ROWS)
+_BLANK = ord(" ")
 _ZERO, _ONE = np.uint64(0), np.uint64(1)  # unsigned indices spare Numba a check for negative ones
 
 
 @subroutine
+def _fold_one_to_one(codes: np.ndarray, one_to_one: np.ndarray, work: np.ndarray) -> bool:
+    """Step 1 for the usual text, with no marks and a fold of the same length. Was it such?"""
+    characters, seen = work[_CHARACTERS], _ZERO
+    for place in range(len(codes)):
+        characters[place] = one_to_one[np.uint64(min(codes[place], TABLE_SIZE - 1))]
+        seen |= characters[place]
+    return not seen & CLASS_MASK
+
+
+@subroutine
 def _fold(codes: np.ndarray, starts: np.ndarray, folded: np.ndarray, work: np.ndarray) -> Any:
-    """Step 1. Writes the characters, and where each came from. Returns how many there are."""
-    characters, origins = work[0], work[1]
+    """Step 1 for any text. Writes the characters and where each came from, and counts them."""
+    characters, origins = work[_CHARACTERS], work[_ORIGINS]
     size = seen = _ZERO
     for origin in range(len(codes)):
         row = np.uint64(min(codes[origin], TABLE_SIZE - 1))
@@ -56,7 +68,8 @@ def _fold(codes: np.ndarray, starts: np.ndarray, folded: np.ndarray, work: np.nd
 @subroutine
 def _order_marks(size: int, work: np.ndarray) -> Any:
     """Marks trade places but their origins do not, so the tokens' spans stay in order."""
-    characters, origins, marks, places = work[0], work[1], work[2], work[3]
+    characters, origins = work[_CHARACTERS], work[_ORIGINS]
+    marks, places = work[_UNIT_STARTS], work[_UNIT_ENDS]  # which are free until step 2
     end = 0
     while end < size:
         start, previous, ordered = end, 0, True
@@ -90,26 +103,23 @@ def _combining_class(character: np.uint64) -> Any:
 
 @subroutine
 def _cut(size: int, work: np.ndarray) -> Any:
-    """Step 2. Drops the spaces, and writes the prefix hashes and where each unit starts."""
-    characters, origins, hashes, unit_starts = work[0], work[1], work[2], work[3]
-    written = units = running_hash = hashes[0] = _ZERO
-    previous_kind, unit_size = SPACE, 0
-    for cursor in range(size):
+    """Step 2, but for the limit of MAX_UNIT. Writes the prefix hashes too, and counts the units."""
+    characters, hashes = work[_CHARACTERS], work[_HASHES]
+    starts, ends = work[_UNIT_STARTS], work[_UNIT_ENDS]
+    started = ended = running_hash = hashes[0] = _ZERO
+    previous_kind = SPACE
+    for place in range(size):
         # No branches: word ends are too irregular for the processor to predict.
-        character = characters[cursor]
+        character = characters[place]
         kind = character & KIND_MASK
-        begins = (kind != previous_kind) | (kind == SYMBOL) | (unit_size == MAX_UNIT)
-        kept = np.uint64(kind != SPACE)
-        characters[written], origins[written] = character, origins[cursor]
-        unit_starts[units] = written
-        extended = running_hash * _BASE + np.uint64(character >> CODE_SHIFT)
-        running_hash = extended if kept else running_hash
-        hashes[written + _ONE] = extended
-        units += np.uint64(begins) & kept
-        written += kept
-        previous_kind, unit_size = kind, 1 if begins else unit_size + 1
-    unit_starts[units] = written
-    return np.int64(units)
+        boundary = (kind != previous_kind) | (kind == SYMBOL)
+        starts[started] = ends[ended] = place
+        started += np.uint64(boundary & (kind != SPACE))
+        ended += np.uint64(boundary & (previous_kind != SPACE))
+        running_hash = running_hash * _BASE + np.uint64(character >> CODE_SHIFT)
+        hashes[place + 1], previous_kind = running_hash, kind
+    ends[ended] = size
+    return np.int64(started)
 
 
 @subroutine
@@ -123,18 +133,17 @@ def split_units(
     folded: np.ndarray,
 ) -> Any:
     """Steps 1 and 2. Text i's units, each with a space after it, go to `spaced[offsets[i]:]`."""
-    characters, unit_starts = work[0], work[3]
+    characters, unit_starts, unit_ends = work[_CHARACTERS], work[_UNIT_STARTS], work[_UNIT_ENDS]
     read = count = offsets[0] = 0
     for text in range(len(lengths)):
         size = _fold(codes[read : read + lengths[text]], starts, folded, work)
         if size == FULL or count + 2 * size > len(spaced):
             return FULL
         for unit in range(_cut(size, work)):
-            for place in range(unit_starts[unit], unit_starts[unit + 1]):
-                spaced[count] = characters[place] >> CODE_SHIFT
-                count += 1
-            spaced[count] = 32
-            count += 1
+            start, end = np.int64(unit_starts[unit]), np.int64(unit_ends[unit])
+            for place in range(start, end):
+                spaced[count], spaced[count + 1] = characters[place] >> CODE_SHIFT, _BLANK
+                count += 2 if place + 1 == end or (place + 1 - start) % MAX_UNIT == 0 else 1
         read, offsets[text + 1] = read + lengths[text], count
     return count
 
@@ -175,38 +184,50 @@ def tokenize(
     offsets: np.ndarray,
     starts: np.ndarray,
     folded: np.ndarray,
+    one_to_one: np.ndarray,
     entries: np.ndarray,
     longest: np.ndarray,
     spans: np.ndarray,
 ) -> Any:
     """All three steps, for texts of `lengths` laid end to end in `codes`.
 
-    Text i's tokens go to `ids[offsets[i]:offsets[i + 1]]`. `longest` is the longest entry of
-    each kind. `spans`, unless it is empty, receives each token's start and end in its text.
+    Text i's tokens go to `ids[offsets[i]:offsets[i + 1]]`. `longest` is the longest entry that starts
+    with each code point. `spans`, unless it is empty, receives each token's start and end.
     """
-    characters, origins, hashes, unit_starts = work[0], work[1], work[2], work[3]
     read, count, offsets[0] = 0, _ZERO, 0
     for text in range(len(lengths)):
-        size = _fold(codes[read : read + lengths[text]], starts, folded, work)
+        size, given = lengths[text], codes[read : read + lengths[text]]
+        if len(spans) or not _fold_one_to_one(given, one_to_one, work):
+            size = _fold(given, starts, folded, work)
         if size == FULL or np.int64(count) + size > len(ids):
             return FULL
         for unit in range(_cut(size, work)):
-            start, end = unit_starts[unit], unit_starts[unit + 1]
-            kind, marker = characters[start] & KIND_MASK, _ZERO
+            start, end = work[_UNIT_STARTS, unit], work[_UNIT_ENDS, unit]
+            kind = work[_CHARACTERS, start] & KIND_MASK
             while start < end:
-                length = min(end - start, np.uint64(longest[kind]))
-                while True:
-                    key = hashes[start + length] - hashes[start] * _POWERS[length] + marker
-                    token = entries[_find_slot(entries, key), 1]
-                    if token != 0 or length == 1:
-                        break
-                    length -= _ONE
-                ids[count] = token if token else UNKNOWN_ID
-                if len(spans):
-                    spans[count, 0] = origins[start]
-                    spans[count, 1] = origins[start + length - _ONE] + _ONE
-                count += _ONE
-                start += length
-                marker = _INSIDE_WORD if kind == LETTER else marker
+                limit, marker = min(end, start + np.uint64(MAX_UNIT)), _ZERO
+                while start < limit:
+                    first = np.uint64(work[_CHARACTERS, start] >> CODE_SHIFT)
+                    most = min(limit - start, np.uint64(longest[first]))
+                    ids[count], length = _match(entries, work[_HASHES], start, most, marker)
+                    if len(spans):
+                        spans[count, 0] = work[_ORIGINS, start]
+                        spans[count, 1] = work[_ORIGINS, start + length - _ONE] + _ONE
+                    count, start = count + _ONE, start + length
+                    marker = _INSIDE_WORD if kind == LETTER else marker
         read, offsets[text + 1] = read + lengths[text], count
     return np.int64(count)
+
+
+@subroutine
+def _match(
+    entries: np.ndarray, hashes: np.ndarray, start: np.uint64, length: np.uint64, marker: np.uint64
+) -> tuple[Any, Any]:
+    """Step 3: the id and length of the longest entry at `start`, of at most `length`."""
+    while length:
+        key = hashes[start + length] - hashes[start] * _POWERS[length] + marker
+        token = entries[_find_slot(entries, key), 1]
+        if token:
+            return token, length
+        length -= _ONE
+    return np.uint64(UNKNOWN_ID), _ONE

@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from textcnn_keras.kernels.native import Kernel
+from textcnn_keras.kernels.native import Kernel, kernel
 from textcnn_keras.limits import MAX_TEXT_CHARACTERS
 from textcnn_keras.text.characters import (
     KIND_BITS,
+    TABLE_SIZE,
     CharacterTable,
     as_text,
     code_points,
@@ -21,11 +22,11 @@ SPECIAL_TOKENS = ["[PAD]", "[UNK]"]
 PAD_ID, UNKNOWN_ID = 0, 1
 INSIDE_WORD = "##"  # marks an entry that goes on from the middle of a word
 MAX_UNIT = 64  # a longer word or run is cut, which bounds the work per character
-FULL = -1
+WORK_ROWS, FULL = 5, -1  # as kernels.py explains
 
-_hash_entries = Kernel("text.kernels.hash_entries")
-_split_units = Kernel("text.kernels.split_units")
-_tokenize = Kernel("text.kernels.tokenize")
+_hash_entries = kernel("text.kernels.hash_entries")
+_split_units = kernel("text.kernels.split_units")
+_tokenize = kernel("text.kernels.tokenize")
 _NO_SPANS = np.empty((0, 2), np.int64)
 
 
@@ -62,12 +63,14 @@ class Tokenizer:
         entries = vocabulary[len(SPECIAL_TOKENS) :]
         inside_word = np.array([entry.startswith(INSIDE_WORD) for entry in entries], bool)
         codes, lengths = _concatenated([entry.removeprefix(INSIDE_WORD) for entry in entries])
-        slots = np.zeros((4 << len(entries).bit_length(), 2), np.uint64)
-        _hash_entries(codes, lengths, inside_word, slots)
-        self.longest = np.ones(2**KIND_BITS, np.int64)
+        slots = np.zeros((2 ** (3 * len(vocabulary)).bit_length(), 2), np.uint64)
+        _hash_entries((codes, lengths, inside_word, slots))
         first_characters = codes[np.cumsum(lengths) - lengths]
+        longest_from = np.ones(TABLE_SIZE, np.uint8)
+        np.maximum.at(longest_from, first_characters, lengths.clip(max=MAX_UNIT).astype(np.uint8))
+        self.longest = np.ones(2**KIND_BITS, np.int64)  # of each kind
         np.maximum.at(self.longest, self.characters.kinds[first_characters], lengths)
-        self._tables = (*self.characters.arrays, slots, self.longest)
+        self._tables = (*self.characters.arrays, self.characters.one_to_one, slots, longest_from)
 
     def __len__(self) -> int:
         return len(self.vocabulary)
@@ -76,7 +79,7 @@ class Tokenizer:
         return Tokenizer.from_json, (self.to_json(),)
 
     def encode(self, texts: Sequence[str]) -> Tokens:
-        return _run(_tokenize, texts, *self._tables, _NO_SPANS)
+        return _run(_tokenize, texts, (*self._tables, _NO_SPANS))
 
     def tokenize(self, texts: Sequence[str]) -> list[list[str]]:
         return [[self.vocabulary[i] for i in ids.tolist()] for ids in self.encode(texts).split()]
@@ -84,7 +87,7 @@ class Tokenizer:
     def encode_with_spans(self, text: str) -> tuple[Tokens, np.ndarray]:
         """One text's tokens, and the [start, end) of each in the text as it was given."""
         spans = np.empty((len(self.encode([text]).ids), 2), np.int64)
-        tokens = _run(_tokenize, [text], *self._tables, spans)
+        tokens = _run(_tokenize, [text], (*self._tables, spans))
         if "\u0307" in text:  # the dot that is dropped from an i belongs to that i's token
             spans[:, 1] += code_points(text + " ")[spans[:, 1]] == 0x307
         return tokens, spans
@@ -105,7 +108,7 @@ class Tokenizer:
 
 def split_units(texts: Sequence[str], characters: CharacterTable | None = None) -> list[list[str]]:
     """Each text's folded words, unspaced runs and symbols: the tokenizer without a vocabulary."""
-    codes, offsets = _run(_split_units, texts, *(characters or unicode_table()).arrays)
+    codes, offsets = _run(_split_units, texts, (characters or unicode_table()).arrays)
     spaced = as_text(codes)
     return [spaced[start:end].split(" ")[:-1] for start, end in pairwise(offsets.tolist())]
 
@@ -118,13 +121,13 @@ def like_lengths(lengths: np.ndarray, tokens: int) -> Iterator[np.ndarray]:
         yield rows
 
 
-def _run(kernel: Kernel, texts: Sequence[str], *tables: np.ndarray) -> Tokens:
+def _run(split: Kernel, texts: Sequence[str], tables: tuple[np.ndarray, ...]) -> Tokens:
     """Folding can lengthen a text, so the kernel gets more room until it has enough."""
     codes, lengths = _concatenated(texts)
     offsets, room = np.empty(len(lengths) + 1, np.int64), 2 * len(codes) + 512
     while True:
-        work, output = np.empty((4, room), np.uint64), np.empty(room, np.int32)
-        if (count := kernel(codes, lengths, work, output, offsets, *tables)) != FULL:
+        work, output = np.empty((WORK_ROWS, room), np.uint64), np.empty(room, np.int32)
+        if (count := split((codes, lengths, work, output, offsets, *tables))) != FULL:
             return Tokens(output[:count], offsets)
         room *= 2
 
