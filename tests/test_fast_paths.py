@@ -1,5 +1,6 @@
 """The two engines and the look-up predictor, held to the plain Keras graph."""
 
+import pickle
 from dataclasses import replace
 
 import numpy as np
@@ -9,10 +10,12 @@ from conftest import AWKWARD_TEXTS, FILLER, TINY, multi_label_rows, topic_rows
 from textcnn_keras.backend import keras, tf
 from textcnn_keras.config import Settings
 from textcnn_keras.data.examples import Examples
-from textcnn_keras.loading import predictor_for
+from textcnn_keras.loading import load, predictor_for
 from textcnn_keras.metrics import selection_measure
 from textcnn_keras.models import build_graph, weights_of
 from textcnn_keras.progress import Progress
+from textcnn_keras.rounding import rounded
+from textcnn_keras.store import writing_model
 from textcnn_keras.training.initialization import new_model
 from textcnn_keras.training.keras_step import KerasTrainer
 from textcnn_keras.training.numba_step import NumbaTrainer
@@ -177,6 +180,19 @@ def test_lookup_predictor_matches_the_graph_in_any_batch(padding, channels):
     _, model = random_model(padding=padding, channels=channels)
     together, alone = check_predictor(replace(model, temperature=0.7))
     np.testing.assert_array_equal(together[:20], alone)
+
+
+def test_a_loaded_embedding_stays_in_8_bits_and_scores_alike(tmp_path):
+    texts, model = topic_rows(200, seed=1)[0], random_model()[1]
+    frozen, trainable = rounded(model.weights["frozen"][0]), model.weights["trainable"][0]
+    trainable[::2] = frozen[::2]  # rows that training never met
+    model = replace(model, weights=model.weights | {"frozen": [frozen], "trainable": [trainable]})
+    with writing_model(tmp_path, model := model.rounded_like(model)):
+        pass
+    loaded, expected = load(tmp_path), check_predictor(model)[0][len(AWKWARD_TEXTS) :]
+    assert len(pickle.dumps(loaded)) < len(pickle.dumps(predictor_for(model))) - 2 * frozen.size
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(loaded)).predict_proba(texts), expected)
+    np.testing.assert_allclose(loaded.model_(loaded.encode(texts)), expected, atol=1e-3)
 
 
 def test_lookup_predictor_matches_a_multi_label_graph():

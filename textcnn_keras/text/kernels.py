@@ -191,8 +191,8 @@ def tokenize(
 ) -> Any:
     """All three steps, for texts of `lengths` laid end to end in `codes`.
 
-    Text i's tokens go to `ids[offsets[i]:offsets[i + 1]]`. `longest` is the longest entry that starts
-    with each code point. `spans`, unless it is empty, receives each token's start and end.
+    Text i's tokens go to `ids[offsets[i]:offsets[i + 1]]`. `longest` is the longest entry that
+    starts with each code point. `spans`, unless it is empty, receives each token's start and end.
     """
     read, count, offsets[0] = 0, _ZERO, 0
     for text in range(len(lengths)):
