@@ -15,7 +15,6 @@ from itertools import cycle, islice
 from pathlib import Path
 from subprocess import DEVNULL
 
-import numba
 import numpy as np
 from common import Rows, fit_fasttext, hardware, presplit, print_table, read
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -30,6 +29,7 @@ from textcnn_keras.backend import keras, tf
 INPUTS = {
     "Short English": ("mr", "all"),
     "Short Chinese": ("thucnews_titles", "train"),
+    "40 words": ("imdb_sample", "train"),
     "Long English": ("imdb_sample", "train"),
     "Set aside: Chinese reviews": ("waimai_10k", "all"),
 }
@@ -65,23 +65,33 @@ def rate(predict: Callable[[list[str]], object], texts: list[str], batch: int, r
 
 @contextmanager
 def one_core() -> Iterator[None]:
-    cores, threads = os.sched_getaffinity(0), numba.config.NUMBA_NUM_THREADS
+    cores = os.sched_getaffinity(0)
     os.sched_setaffinity(0, {min(cores)})
-    numba.config.NUMBA_NUM_THREADS = 1
     yield
     os.sched_setaffinity(0, cores)
-    numba.config.NUMBA_NUM_THREADS = threads
 
 
 def repeated(texts: list[str], count: int) -> list[str]:
     return list(islice(cycle(texts), count))
 
 
+def rows_of(name: str) -> Rows:
+    texts, labels = read(*INPUTS[name])
+    if name != "40 words":
+        return texts, labels
+    pieces = [
+        (" ".join(words[end - 40 : end]), label)
+        for words, label in zip(map(str.split, texts), labels, strict=True)
+        for end in range(40, len(words), 40)
+    ]
+    return [text for text, _ in pieces], [label for _, label in pieces]
+
+
 @cache
 def fitted(name: str) -> tuple[TextClassifier, Path]:
     """The default recipe. Its speed does not depend on how long it trains."""
-    classifier = TextClassifier(epochs=2, verbose=False).fit(*read(*INPUTS[name]))
-    classifier.save(folder := Path(SCRATCH.name, INPUTS[name][0]))
+    classifier = TextClassifier(epochs=2, verbose=False).fit(*rows_of(name))
+    classifier.save(folder := Path(SCRATCH.name, str(list(INPUTS).index(name))))
     return classifier, folder
 
 
@@ -89,19 +99,21 @@ def predict() -> None:
     table, single = [], []
     for name in inputs_at_hand(*INPUTS):
         classifier, folder = fitted(name)
-        rows, model = read(*INPUTS[name]), load(folder)
-        texts, split = repeated(rows[0], 100_000), repeated(presplit(rows[0]), 100_000)
+        rows, model = rows_of(name), load(folder)
+        bulk = 20_000 if "Long" in name else 100_000
+        texts, split = repeated(rows[0], bulk), repeated(presplit(rows[0]), bulk)
         tfidf = make_pipeline(TfidfVectorizer(token_pattern=r"\S+"), SGDClassifier())
         peers = [
             fit_fasttext(*rows, 2),
             fit_fasttext(*rows, 1),
             tfidf.fit(presplit(rows[0]), rows[1]),
         ]
-        for batch in (1, 100, 100_000):
-            repeats = 1 if batch > 100 and "Long" in name else 3
-            with one_core():
-                ours = rate(model.predict, texts, batch, repeats)
-                ratios = [ours / rate(peer.predict, split, batch, repeats) for peer in peers]
+        rivals = [(model, texts), *((peer, split) for peer in peers)]
+        for batch in (1, 100, bulk):
+            with one_core():  # in turn, so that a slow moment of the machine hits all alike
+                rounds = [[rate(r.predict, x, batch, 1) for r, x in rivals] for _ in range(3)]
+            ours, *theirs = np.max(rounds, axis=0)
+            ratios = ours / np.array(theirs)
             both = f"{rate(model.predict, texts, batch) / ours:.2f}×" if batch > 100 else ""
             table.append([name, f"{batch:,}", f"{ours:,.0f}", *(f"{r:.1f}×" for r in ratios), both])
         calls = [model.predict, model.predict_proba, classifier.predict]

@@ -1,6 +1,5 @@
 """What every trained model can do, however it computes its scores."""
 
-import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
@@ -11,6 +10,7 @@ import numpy as np
 
 from textcnn_keras.errors import InputError, needs_full_install
 from textcnn_keras.inference.explanation import Explanation, strongest_phrases
+from textcnn_keras.kernels.native import thread_count
 from textcnn_keras.text.texts import as_text_list
 from textcnn_keras.text.tokenizer import Tokens
 from textcnn_keras.trained import Trained
@@ -164,15 +164,9 @@ class Predictor(ABC):
         def work(ends: tuple[int, int]) -> Any:
             return compute(self.tokenizer.encode(listed[slice(*ends)]))
 
-        with ThreadPoolExecutor(_threads()) as pool:
+        with ThreadPoolExecutor(thread_count()) as pool:
             parts = list(pool.map(work, pairwise(bounds)))
         return list(chain(*parts)) if isinstance(parts[0], list) else np.concatenate(parts)
-
-
-def _threads() -> int:
-    """As many as Numba would use."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return int(os.environ.get("NUMBA_NUM_THREADS") or cores or 1)
 
 
 def _checked(threshold: float) -> float:

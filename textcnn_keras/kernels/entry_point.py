@@ -49,10 +49,8 @@ def _unpacker(arrays: list[Any]) -> Any:
 
         views = []
         for index, array in enumerate(arrays):
-            item, view = (
-                word(arguments[0], _ITEMS + index),
-                context.make_array(array)(context, builder),
-            )
+            item = word(arguments[0], _ITEMS + index)
+            view = context.make_array(array)(context, builder)
             shape = [word(word(item, _SHAPE), axis) for axis in range(array.ndim)]
             strides = [WORD(context.get_abi_sizeof(context.get_data_type(array.dtype)))]
             for size in shape[:0:-1]:

@@ -42,13 +42,21 @@ def kernel(name: str) -> Kernel:
     return call
 
 
+def thread_count() -> int:
+    """How many threads should run kernels at once: as many as Numba would use."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    limit = os.environ.get("NUMBA_NUM_THREADS", "")
+    return max(int(limit) if limit.isdecimal() else cores or 1, 1)
+
+
 @cache
 def _load(name: str, array_types: ArrayTypes) -> Any:
     import llvmlite.binding as llvm
 
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
-    target, cpu, features = llvm.Target.from_default_triple(), llvm.get_host_cpu_name(), ""
+    target = llvm.Target.from_triple(llvm.get_process_triple())
+    cpu, features = llvm.get_host_cpu_name(), ""
     with suppress(RuntimeError):  # not every system tells
         features = llvm.get_host_cpu_features().flatten()
     machine = target.create_target_machine(cpu, features, opt=3, jit=True)

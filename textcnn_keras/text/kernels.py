@@ -196,7 +196,8 @@ def tokenize(
     """
     read, count, offsets[0] = 0, _ZERO, 0
     for text in range(len(lengths)):
-        size, given = lengths[text], codes[read : read + lengths[text]]
+        given = codes[read : read + lengths[text]]
+        size = len(given)
         if len(spans) or not _fold_one_to_one(given, one_to_one, work):
             size = _fold(given, starts, folded, work)
         if size == FULL or np.int64(count) + size > len(ids):

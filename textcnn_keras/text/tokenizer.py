@@ -22,7 +22,8 @@ SPECIAL_TOKENS = ["[PAD]", "[UNK]"]
 PAD_ID, UNKNOWN_ID = 0, 1
 INSIDE_WORD = "##"  # marks an entry that goes on from the middle of a word
 MAX_UNIT = 64  # a longer word or run is cut, which bounds the work per character
-WORK_ROWS, FULL = 5, -1  # as kernels.py explains
+WORK_ROWS, LEAST_ROOM = 5, 257  # the kernels' working space, which can count 256 classes of marks
+FULL = -1  # their answer when they need more
 
 _hash_entries = kernel("text.kernels.hash_entries")
 _split_units = kernel("text.kernels.split_units")
@@ -124,12 +125,14 @@ def like_lengths(lengths: np.ndarray, tokens: int) -> Iterator[np.ndarray]:
 def _run(split: Kernel, texts: Sequence[str], tables: tuple[np.ndarray, ...]) -> Tokens:
     """Folding can lengthen a text, so the kernel gets more room until it has enough."""
     codes, lengths = _concatenated(texts)
-    offsets, room = np.empty(len(lengths) + 1, np.int64), 2 * len(codes) + 512
+    longest = lengths.max() if len(lengths) > 1 else len(codes)
+    offsets, growth = np.empty(len(lengths) + 1, np.int64), 2
     while True:
-        work, output = np.empty((WORK_ROWS, room), np.uint64), np.empty(room, np.int32)
+        work = np.empty((WORK_ROWS, growth * longest + LEAST_ROOM), np.uint64)
+        output = np.empty(growth * len(codes), np.int32)
         if (count := split((codes, lengths, work, output, offsets, *tables))) != FULL:
             return Tokens(output[:count], offsets)
-        room *= 2
+        growth *= 2
 
 
 def _concatenated(texts: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:

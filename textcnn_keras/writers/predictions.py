@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from textcnn_keras.atomic import replacing
+from textcnn_keras.kernels.native import thread_count
 from textcnn_keras.readers.table import Row
 from textcnn_keras.readers.unlabelled import Unlabelled
 from textcnn_keras.writers.formatter import Formatter
@@ -45,18 +46,21 @@ def save_predictions(
 
 def _print_lines(records: Unlabelled, formatter: Formatter, to: BinaryIO, as_json: bool) -> None:
     lines = formatter.json_lines if as_json else formatter.text_lines
+    model, threads = formatter.model, thread_count()
+
+    def score(texts: list[str]) -> Any:
+        return model.score_tokens(model.tokenizer.encode(texts))  # with no threads of its own
 
     def write(scoring: Future) -> None:
         to.write(encoded(lines(scoring.result())))
         to.flush()
 
     # The model releases the GIL, so chunks are read and written while others are scored.
-    with ThreadPoolExecutor(2) as scorers, ThreadPoolExecutor(1) as writer:
+    with ThreadPoolExecutor(threads) as scorers, ThreadPoolExecutor(1) as writer:
         under_way: deque[Future] = deque()
         for chunk in records.chunks:
-            scoring = scorers.submit(formatter.model.predict_proba, chunk.texts)
-            under_way.append(writer.submit(write, scoring))
-            if len(under_way) > 2:
+            under_way.append(writer.submit(write, scorers.submit(score, chunk.texts)))
+            if len(under_way) > threads + 1:
                 under_way.popleft().result()
         for writing in under_way:
             writing.result()
