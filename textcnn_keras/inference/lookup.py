@@ -16,7 +16,7 @@ from textcnn_keras.trained import Trained
 
 # Rounding noise in a logit (one standard deviation) that keeps probabilities well within 1e-3.
 MAX_LOGIT_NOISE = 4e-4
-ROWS_AT_ONCE, COLUMNS_AT_ONCE = 512, 64  # bound the memory that loading takes
+ROWS_AT_ONCE, COLUMNS_AT_ONCE = 512, 32  # bound the memory that loading takes
 
 
 class LookupPredictor(Predictor):

@@ -47,7 +47,7 @@ def pool_windows(
     """
     for branch in range(len(layout)):
         width, before, after = layout[branch, 0], layout[branch, 1], layout[branch, 2]
-        windows = max(length + before + after - width + 1, 1)
+        first_column, windows = layout[branch, 3], max(length + before + after - width + 1, 1)
         for block in range(0, filters, SIMD_WIDTH):
             peak = filled(table, 0)
             if winners is not None:
@@ -55,9 +55,10 @@ def pool_windows(
             for start in range(-before, windows - before):
                 total, ahead = filled(table, 0), np.uint64(start + before + LOOKAHEAD)
                 coming = ids[ahead] if ahead < np.uint64(len(ids)) else 0
-                for tap in range(max(-start, 0), min(width, length - start)):
-                    column = layout[branch, 3] + block + tap * filters
-                    total = add(total, load(table, ids[np.uint64(start + tap)], column))
+                for tap in range(width):
+                    column, place = first_column + block + tap * filters, np.uint64(start + tap)
+                    if place < np.uint64(length):  # a negative place has wrapped round
+                        total = add(total, load(table, ids[place], column))
                     if winners is None:  # a training step's table is in the cache already
                         prefetch(table, coming, column)
                 if start == -before:

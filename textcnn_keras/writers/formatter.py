@@ -20,6 +20,7 @@ class Formatter:
         self.top_k = min(top_k, len(model.classes_)) if top_k else 0
         self.classes = model.classes_.tolist()
         self._repeated = 0 if model.multi_label else 2  # a single label is also the top place
+        self._starts = cache(lambda start: np.array([*map(start, [*self.classes, None])], object))
 
     def names(self) -> list[str]:
         """The names of the columns that `columns` gives."""
@@ -51,13 +52,10 @@ class Formatter:
 
     def _single_lines(self, probabilities: np.ndarray, start: Callable, ending: str) -> str:
         """The usual case, where each line is two ready-made halves and nothing is formatted."""
-        labels = self.model.decide(probabilities, self.threshold).tolist()
-        starts = {label: start(label) for label in set(labels)}
-        steps = np.rint(_highest(probabilities) * STEPS).astype(np.intp)
-        halves = labels * 2
-        halves[::2] = map(starts.__getitem__, labels)
-        halves[1::2] = _endings(ending)[steps].tolist()
-        return "".join(halves)
+        abstained = self.model.abstained(probabilities, self.threshold)
+        starts = self._starts(start)[np.where(abstained, -1, probabilities.argmax(axis=1))]
+        endings = _endings(ending)[np.rint(_highest(probabilities) * STEPS).astype(np.intp)]
+        return "".join(np.column_stack([starts, endings]).ravel().tolist())
 
     def _decided(self, probabilities: np.ndarray) -> list[list[Any]]:
         labels = self.model.decide(probabilities, self.threshold)
