@@ -42,9 +42,29 @@ def test_a_planted_cue_ranks_first_at_its_place_in_the_original(fitted, cue, lab
     assert first.start < len(before) + len(cue) and first.end > len(before)
 
 
+@pytest.mark.parametrize(
+    "word", ["goalkeepers", "goal's", "ｇｏａｌe\u0301a", "go\u00adals", "goalمی\u200cخواهم"]
+)
+def test_a_word_of_several_tokens_is_shown_whole(fitted, word):
+    found = fitted.explain(f"we saw {word} today", "sport")
+    assert len(fitted.tokenize([word])[0]) > 1
+    assert {w for span in found.spans for w in span.text.split()} == {"we", "saw", word, "today"}
+    assert (word, 1) in found.highlights()
+    assert found.bias + sum(s.contribution for s in found.spans) == pytest.approx(found.logit)
+    for phrase, _ in fitted.top_phrases([f"{word} {word}"])[fitted.predict([word])[0]]:
+        assert set(phrase.split()) == {word}
+
+
+def test_unspaced_text_is_not_one_word(fitted):
+    spans = fitted.explain("我们今天足球很很很很很").spans
+    assert "足" in spans[0].text or "球" in spans[0].text
+    assert max(len(span.text) for span in spans) < 11
+
+
 def test_an_excerpt_keeps_the_strongest_span(fitted):
     short = fitted.explain("we saw it " * 500 + "noodles" + " it was" * 500, "food").excerpt(80)
-    assert len(short.text) == 82 and "noodles" in short.text
+    assert 82 <= len(short.text) <= 86 and "noodles" in short.text
+    assert set(short.text.strip("…").split()) == {"we", "saw", "it", "was", "noodles"}
     assert short.spans and all(s.text == short.text[s.start : s.end] for s in short.spans)
 
 
@@ -73,7 +93,7 @@ def test_an_rnn_refuses_and_its_report_has_no_highlights():
         rnn.fit(texts, labels).explain("goal")
     html = rnn.report(["goal"] * 3, list(CUES)).html
     assert "Most confident mistakes" in html
-    assert "rgba" not in html and "Strongest phrases" not in html
+    assert "<mark" not in html and "Strongest phrases" not in html
 
 
 def test_the_command_shows_text_as_text(textcnn, model_folder):

@@ -27,8 +27,8 @@ def test_a_test_set_gives_the_scores_confusions_and_mistakes(fitted):
     texts = ["the goal", "a laptop", "noodles", "今天足球", "new chip"]
     html = fitted.report(texts, ["sport", "tech", "food", "food", "unseen"]).html
     assert "60.0%accuracy" in words_of(html) and "food → sport: 1" in html
-    mistakes = words_of(html.partition("Most confident mistakes")[2].partition("</table>")[0])
-    assert "今天足球 foodsport" in mistakes and "the goal" not in mistakes
+    mistakes = words_of(html.partition("Most confident mistakes")[2].partition("</section>")[0])
+    assert "今天足球 given food predicted sport" in mistakes and "the goal" not in mistakes
 
 
 def test_multi_label_reports_are_whole(fitted_multi_label):
@@ -65,7 +65,7 @@ def test_many_classes_keep_the_page_small():
     texts, labels = [f"w{n % 2000} x{n}" for n in range(4000)], [n % 2000 for n in range(4000)]
     model = TextClassifier(**TINY, epochs=1, batch_size=500, dev_fraction=0.5, refit=False)
     html = model.fit(texts, labels).report().html
-    assert "80 classes with the most errors" in html and len(html) < 300_000
+    assert "16 of 2,000 classes with the commonest" in html and len(html) < 300_000
 
 
 @pytest.mark.parametrize("rows", [topic_rows, multi_label_rows])

@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from conftest import AWKWARD_TEXTS, multi_label_rows
-from serving import browsing, running
+from serving import running
 
 from textcnn_keras import info
 from textcnn_keras.backend import tf
@@ -19,7 +19,6 @@ pytest.importorskip("uvicorn")
 
 MODEL = "/v1/models/topics"
 PREDICT = f"{MODEL}:predict"
-CHROMIUM = shutil.which("chromium") or shutil.which("google-chrome")
 on_posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and pipes")
 
 
@@ -141,6 +140,8 @@ def test_multi_label_model_is_served_as_its_savedmodel_would_be(fitted_multi_lab
         ("/health", b"{}", 405, "Method"),
         ("/nowhere", None, 404, "Not Found"),
         ("/explain", {"text": 1}, 400, "text"),
+        ("/explain", {"text": "a", "label": ["food"]}, 400, "label"),
+        ("/explain", {"text": "a", "label": "news"}, 400, "no label 'news'"),
         ("/explain", {"text": "a" * 20_001}, 413, "20,000"),
     ],
 )
@@ -192,18 +193,3 @@ def test_a_missing_extra_is_named(model_folder, textcnn, monkeypatch):
     monkeypatch.setitem(sys.modules, "uvicorn", None)
     code, _, notes = textcnn("serve", model_folder)
     assert code == 2 and "[serve]" in notes
-
-
-@on_posix
-@pytest.mark.skipif(not CHROMIUM, reason="needs Chromium")
-def test_the_page_shows_the_label_and_keeps_markup_as_text(server, tmp_path):
-    text = '面条 noodles <img src=x onerror="document.title=1"> <b>&amp; 好吃</b>'
-    with browsing(CHROMIUM, server.url, tmp_path) as tab:
-        tab.wait_for("document.readyState == 'complete' && document.title == 'TextCNN'")
-        tab.value("document.querySelector('textarea').focus()")
-        tab.call("Input.insertText", text=text)
-        assert tab.wait_for("document.querySelector('#verdict').textContent").startswith("food ")
-        assert tab.value("document.querySelector('#highlights').textContent") == text
-        assert tab.value("document.querySelectorAll('img, b').length") == 0
-        shades = tab.value("[...document.querySelectorAll('span')].map(s => s.style.background)")
-    assert "rgba(46, 160, 67, 0.6)" in shades

@@ -1,13 +1,17 @@
 """The baseline: a linear SVM on TF-IDF of word and character n-grams, cut to size to stay quick."""
 
 import warnings
+from array import array
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from itertools import count
 
 import numpy as np
 import regex
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer, TfidfTransformer
+from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.svm import LinearSVC
 
 from textcnn_keras.data.examples import Examples
@@ -44,7 +48,8 @@ def run_baseline(train: Examples, held_out: Examples) -> Baseline | None:
     if not any(map(str.strip, texts)):
         return None
     train, truth = train.take(rows), held_out.labels.take(scored_rows)
-    decisions = _decision_scores(*_features(texts, scored_texts), train)
+    features, scored_features = _features(texts, scored_texts)
+    decisions = _decision_scores(features, scored_features, train)
     if truth.multi_label:
         # The model's thresholds are tuned too, so the baseline gets its best one.
         options = [_scores(truth, decisions > t, train.labels) for t in np.linspace(-0.8, 0.2, 11)]
@@ -71,32 +76,49 @@ def sample(
 
 
 def _unspaced_characters(text: str) -> int:
-    return sum(map(len, UNSPACED_RUN.findall(text)))
+    return 0 if text.isascii() else sum(map(len, UNSPACED_RUN.findall(text)))
 
 
-def _features(train: list[str], others: list[str]) -> tuple[sparse.csr_matrix, sparse.csr_matrix]:
+def _features(train: list[str], others: list[str]) -> list[sparse.csr_matrix]:
     texts = [normalize(text).encode(errors="replace").decode() for text in train + others]
-    words = HashingVectorizer(
-        tokenizer=WORD.findall,
-        token_pattern=None,
-        ngram_range=(1, 2),
-        alternate_sign=False,
-        norm=None,
-        dtype=np.float32,
-    )
     # Cutting up each distinct run of characters once is many times quicker than the texts.
-    runs = CountVectorizer(analyzer=str.split, dtype=np.float32)
-    ngrams = runs.fit_transform(texts) @ _character_ngrams(sorted(runs.vocabulary_))
-
-    blocks = []
-    for counts in (words.transform(texts), ngrams):
-        counts = counts[:, counts[: len(train)].getnnz(axis=0) > 0]
-        weighting = TfidfTransformer(sublinear_tf=True).fit(counts[: len(train)])
-        blocks.append(weighting.transform(counts, copy=False))
+    runs, distinct_runs = _numbered(map(str.split, texts))
+    words, ngrams = _word_ngrams(runs, distinct_runs), _character_ngrams(distinct_runs)
+    parts = slice(len(train)), slice(len(train), None)
     # In unspaced text, the words only repeat the shortest n-grams.
-    blocks[0] *= 1 - sum(map(_unspaced_characters, train)) / sum(map(len, train)) / 2
-    features = sparse.hstack(blocks, "csr", np.float64)
-    return features[: len(train)], features[len(train) :]
+    word_weight = 1 - sum(map(_unspaced_characters, train)) / sum(map(len, train)) / 2
+    by_word = [word_weight * block for block in _tf_idf(*(words[part] for part in parts))]
+    by_character = _tf_idf(*(runs[part] @ ngrams for part in parts))
+    return [sparse.hstack(blocks, "csr") for blocks in zip(by_word, by_character, strict=True)]
+
+
+def _tf_idf(train: sparse.csr_matrix, others: sparse.csr_matrix) -> list[sparse.csr_matrix]:
+    weighting = TfidfTransformer(sublinear_tf=True).fit(train)
+    weighting.idf_ *= train.getnnz(axis=0) > 0  # what training never saw adds to no row's length
+    return [weighting.transform(counts, copy=False) for counts in (train, others)]
+
+
+def _numbered(rows: Iterable[list[str]]) -> tuple[sparse.csr_matrix, list[str]]:
+    """A matrix [rows, distinct items] whose `indices` keep the items' order, and those items."""
+    numbers: dict[str, int] = defaultdict(count().__next__)
+    indices, starts = array("i"), [0]
+    for row in rows:
+        indices.extend(map(numbers.__getitem__, row))
+        starts.append(len(indices))
+    return sparse.csr_matrix((np.ones(len(indices)), indices, starts)), list(numbers)
+
+
+def _word_ngrams(runs: sparse.csr_matrix, distinct_runs: list[str]) -> sparse.csr_matrix:
+    """Counts of words and of pairs of words."""
+    words_of_run, distinct_words = _numbered(map(WORD.findall, distinct_runs))
+    in_order = words_of_run[runs.indices]
+    words, sizes = in_order.indices.astype(np.int64), np.diff(in_order.indptr[runs.indptr])
+    rows = np.repeat(np.arange(len(sizes)), sizes)
+    inside = rows[:-1] == rows[1:]
+    pairs = ((words[:-1] + 1) * len(distinct_words) + words[1:])[inside]
+    ngrams, columns = np.unique(np.append(words, pairs), return_inverse=True)
+    places = np.append(rows, rows[1:][inside]), columns
+    return sparse.csr_matrix((np.ones(len(columns)), places), (len(sizes), len(ngrams)))
 
 
 def _character_ngrams(runs: list[str]) -> sparse.csr_matrix:
@@ -110,7 +132,7 @@ def _character_ngrams(runs: list[str]) -> sparse.csr_matrix:
         inside = rows[: len(hashes)] == rows[last:]
         places = rows[last:][inside], hashes[inside] >> (32 - HASH_BITS)
         counts += sparse.csr_matrix((np.ones(inside.sum(), np.float32), places), counts.shape)
-    return counts
+    return counts[:, counts.getnnz(axis=0) > 0]
 
 
 def _decision_scores(

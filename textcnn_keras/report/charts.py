@@ -1,4 +1,4 @@
-"""The geometry of the charts. templates/charts.html draws them."""
+"""What the charts show. templates/charts.html draws them."""
 
 import math
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ from scipy import sparse
 from textcnn_keras.metrics import Scores
 
 MAX_POINTS = 200
-MAX_MATRIX_CLASSES = 80
+MAX_MATRIX_CLASSES = 16  # as many columns as can be read on a phone
 MIN_BIN_ROWS = 5  # fewer would draw only noise
 
 
@@ -45,7 +45,8 @@ class Chart:
 @dataclass(frozen=True)
 class Matrix:
     names: list[Any]
-    cells: list[tuple[int, int, int, float]]  # given, predicted, rows, share of the given class
+    counts: list[list[int]]  # [given, predicted]
+    totals: list[int]  # the rows of each given class
 
 
 def learning_curve(history: dict[str, list[float]], figure: str) -> Chart:
@@ -64,10 +65,11 @@ def reliability(bins: np.ndarray) -> Chart:
 
 
 def confusion_matrix(scores: Scores, confusions: sparse.csr_matrix) -> Matrix:
-    """Of too many classes, those with the most errors."""
-    errors = scores.actual + scores.predicted - 2 * scores.hits
-    shown = np.sort(np.argsort(-errors, kind="stable")[:MAX_MATRIX_CLASSES])
+    """Of too many classes, those of the commonest confusions, with each pair side by side."""
+    shown = list(range(len(scores.classes)))
+    if len(shown) > MAX_MATRIX_CLASSES:
+        given, predicted, rows = sparse.find(confusions)
+        pairs = np.column_stack([given, predicted])[np.argsort(-rows, kind="stable")]
+        shown = list(dict.fromkeys([*pairs.ravel().tolist(), *shown]))[:MAX_MATRIX_CLASSES]
     counts = confusions[shown][:, shown].toarray() + np.diag(scores.hits[shown])
-    shares = counts / scores.actual[shown, None].clip(1)
-    cells = [(a, b, counts[a, b], shares[a, b]) for a, b in np.argwhere(counts).tolist()]
-    return Matrix(scores.classes[shown].tolist(), cells)
+    return Matrix(scores.classes[shown].tolist(), counts.tolist(), scores.actual[shown].tolist())

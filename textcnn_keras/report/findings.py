@@ -1,6 +1,7 @@
 """What a model's predictions on held-out rows show."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,13 @@ class Mistake:
     given: list[Any]
     predicted: list[Any]
     shown: Explanation  # of the label that is wrong, and with no spans if the model has none
+    threshold: float  # of that label, in a multi-label model
+
+
+@dataclass(frozen=True)
+class ClassErrors:
+    mistaken_for: list[tuple[Any, int]]  # what its rows got, commonest first. None is no label
+    taken_from: list[tuple[Any, int]]  # what the rows that wrongly got it were
 
 
 class Findings:
@@ -42,9 +50,22 @@ class Findings:
         model = replace(self.model.trained, min_confidence=0.0)
         return scores_of(model, self.labels.take(rows), [self.probabilities[rows]])
 
+    @cached_property
     def confusions(self) -> sparse.csr_matrix:
         """[given, predicted]: the rows that miss the one label and wrongly get the other."""
         return (self._missed.T @ self._spurious).tocsr()
+
+    def errors_of(self, code: int) -> ClassErrors:
+        names = [*self.scores.classes.tolist(), None]
+
+        def commonest(own: sparse.csr_matrix, other: sparse.csr_matrix) -> list[tuple[Any, int]]:
+            in_place = other[own[:, code].nonzero()[0]]
+            counts = np.append(in_place.getnnz(axis=0), np.sum(in_place.getnnz(axis=1) == 0))
+            order = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
+            return [(names[c], int(counts[c])) for c in order]
+
+        missed, spurious = self._missed, self._spurious
+        return ClassErrors(commonest(missed, spurious), commonest(spurious, missed))
 
     def claims(self) -> tuple[np.ndarray, np.ndarray]:
         """The probabilities to judge calibration by, and whether each came true."""
@@ -62,10 +83,22 @@ class Findings:
         _, firsts = np.unique(rows[order], return_index=True)
         return [self._mistake(rows[at], codes[at]) for at in order[np.sort(firsts)[:most]]]
 
+    def examples_of(self, code: int, most: int) -> list[Mistake]:
+        """Rows that miss this class, the worst first, and then rows that wrongly get it."""
+        missed, spurious = (m[:, code].nonzero()[0] for m in (self._missed, self._spurious))
+        known = code < len(self.model.classes_)
+        if known:
+            missed = missed[np.argsort(self.probabilities[missed, code], kind="stable")]
+        rows = np.append(missed, spurious)[:most]
+        if known and self.model.multi_label:
+            return [self._mistake(row, code) for row in rows]
+        return [self._mistake(row, self.probabilities[row].argmax()) for row in rows]
+
     def _mistake(self, row: int, code: int) -> Mistake:
         text, label = self.examples.texts[row], self.model.classes_[code].item()
         explainable = self.model.trained.settings.lookup_applies
         spans = self.model.explain(text, label).spans if explainable else []
         shown = Explanation(text, label, float(self.probabilities[row, code]), 0, 0, spans)
         given, predicted = self.labels.names(row), self.predictions.names(row)
-        return Mistake(given, predicted, shown.excerpt(EXCERPT_CHARACTERS))
+        threshold = float(self.model.thresholds[code])
+        return Mistake(given, predicted, shown.excerpt(EXCERPT_CHARACTERS), threshold)

@@ -6,8 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from jinja2 import Environment, PackageLoader, StrictUndefined
-from scipy import sparse
 
 from textcnn_keras.config import Settings
 from textcnn_keras.data.examples import Examples
@@ -18,11 +16,13 @@ from textcnn_keras.metrics import Scores, calibration_bins, calibration_error
 from textcnn_keras.report import charts
 from textcnn_keras.report.baseline import run_baseline, sample
 from textcnn_keras.report.findings import Findings
+from textcnn_keras.report.rendering import render
 from textcnn_keras.report.shortcomings import shortcomings
 from textcnn_keras.store import shareable_settings
 
-MAX_LISTED_CLASSES, MISTAKES, CONFUSIONS, PHRASES = 100, 12, 8, 6
-PHRASE_ROWS, PHRASE_CHARACTERS = 3000, 500_000
+MAX_LISTED_CLASSES, WEAK_CLASSES, EXAMPLES, MISTAKES, PHRASES = 100, 6, 2, 12, 6
+PHRASE_ROWS, PHRASE_CHARACTERS = 3000, 500_000  # of the sample that phrases come from
+EXPLAINED_ROWS, LEAST_EXPLAINED_ROWS = 300, 15  # of that sample: in all, and for each class
 
 
 @dataclass(frozen=True)
@@ -62,9 +62,6 @@ def build_report(
         findings = Findings(model, test, np.concatenate(parts))
     elif validation and len(validation[0]):
         findings = Findings(model, *validation)
-    phrases = {}
-    if train and settings.lookup_applies:
-        phrases = model.top_phrases(sample(train, PHRASE_CHARACTERS, PHRASE_ROWS)[1], PHRASES)
     page: dict[str, Any] = {
         "model": model,
         "settings": shareable_settings(settings),
@@ -73,33 +70,31 @@ def build_report(
             f: charts.learning_curve(history, f) for f in ("loss", "accuracy") if history.get(f)
         },
         "train_rows": len(train) if train else 0,
-        "phrases": [item for item in phrases.items() if item[1]][:MAX_LISTED_CLASSES],
+        "phrases": _phrases(model, train) if train and settings.lookup_applies else {},
         "part": "test" if test else "validation",
     } | (_scored_sections(findings, train) if findings else {"scores": None, "warnings": []})
     # In a malformed test file, a label that the model lacks may be a piece of someone's text.
     unseen = findings.scores.classes[len(model.classes_) :].tolist() if findings else []
     aliases = {name: f"unseen label {number}" for number, name in enumerate(unseen, 1)}
-    shareable = _render(page | {"mistakes": [], "phrases": [], "shareable": True}, aliases)
-    full = _render(page | {"shareable": False}, {})
+    unquoted = {"examples": {}, "mistakes": [], "phrases": {}}
+    shareable = render(page | unquoted | {"shareable": True, "aliases": aliases})
+    full = render(page | {"shareable": False, "aliases": {}})
     return Report(full, tuple(page["warnings"]), page["scores"], shareable, bool(test))
 
 
-def _render(page: dict[str, Any], aliases: dict[Any, str]) -> str:
-    templates = Environment(
-        loader=PackageLoader("textcnn_keras.report"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    templates.filters |= {"percent": "{:.1%}".format, "count": "{:,}".format, "short": _short}
-    templates.filters["label"] = lambda name, most=60: _short(aliases.get(name, name), most)
-    # A text read from JSON can hold half a surrogate pair, which no file can.
-    return templates.get_template("report.html").render(page).encode(errors="replace").decode()
+def _phrases(model: Predictor, train: Examples) -> dict[Any, list[tuple[str, float]]]:
+    """From each class's likeliest texts, where its strongest phrases are."""
+    rows = min(PHRASE_ROWS, most_validation_rows(train.labels))
+    texts = sample(train, PHRASE_CHARACTERS, rows)[1]
+    probabilities = model.predict_proba(texts)[:, :MAX_LISTED_CLASSES]
+    each = max(EXPLAINED_ROWS // probabilities.shape[1], LEAST_EXPLAINED_ROWS)
+    likeliest = np.unique(np.argsort(-probabilities, axis=0, kind="stable")[:each])
+    found = model.top_phrases([texts[row] for row in likeliest], PHRASES)
+    return dict([item for item in found.items() if item[1]][:MAX_LISTED_CLASSES])
 
 
 def _scored_sections(findings: Findings, train: Examples | None) -> dict[str, Any]:
-    scores, confusions, claims = findings.scores, findings.confusions(), findings.claims()
+    scores, claims = findings.scores, findings.claims()
     in_scope = findings.examples.take(findings.in_scope)
     none_label = findings.model.trained.settings.none_label
     baseline = (
@@ -107,9 +102,9 @@ def _scored_sections(findings: Findings, train: Examples | None) -> dict[str, An
         if train and in_scope
         else None
     )
-    present = np.flatnonzero(scores.actual + scores.predicted)
-    given, predicted, counts = sparse.find(confusions)
-    commonest = np.argsort(-counts, kind="stable")[:CONFUSIONS]
+    present = np.flatnonzero(scores.actual)
+    listed = present[np.argsort(scores.f1[present], kind="stable")][:MAX_LISTED_CLASSES].tolist()
+    weakest = [code for code in listed[:WEAK_CLASSES] if scores.f1[code] < 1]
     warnings, beside_baseline = shortcomings(findings.model, scores), None
     if baseline:
         beside_baseline = findings.scores_on(findings.in_scope[baseline.scored_rows])
@@ -125,15 +120,12 @@ def _scored_sections(findings: Findings, train: Examples | None) -> dict[str, An
         "baseline": baseline,
         "beside_baseline": beside_baseline,
         "curve": scores.coverage and scores.coverage.curve(),
-        "weakest": present[np.argsort(scores.f1[present], kind="stable")][:MAX_LISTED_CLASSES],
-        "matrix": charts.confusion_matrix(scores, confusions),
-        "confusions": [(*scores.classes[[given[i], predicted[i]]], counts[i]) for i in commonest],
+        "listed": {code: findings.errors_of(code) for code in listed},
+        "weakest": weakest,
+        "examples": {code: findings.examples_of(code, EXAMPLES) for code in weakest},
+        "unscored": np.flatnonzero(scores.actual == 0).tolist(),
+        "matrix": charts.confusion_matrix(scores, findings.confusions),
         "reliability": charts.reliability(calibration_bins(*claims)),
         "calibration_error": calibration_error(*claims) if len(claims[0]) else None,
         "mistakes": findings.mistakes(MISTAKES),
     }
-
-
-def _short(value: Any, most: int = 60) -> str:
-    text = ", ".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
-    return text if len(text) <= most else text[: most - 1] + "…"

@@ -3,8 +3,6 @@
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
-from importlib.resources import files
 from typing import Any
 
 import orjson
@@ -18,17 +16,13 @@ from starlette.types import ASGIApp
 
 from textcnn_keras.errors import InputError
 from textcnn_keras.inference.predictor import Predictor
-from textcnn_keras.server import protocol
+from textcnn_keras.server import page, protocol
 from textcnn_keras.server.monitoring import Metrics
 from textcnn_keras.server.reloading import LiveModel
 
 SMALL_BODY = 4096  # bytes; scored in less time than a hand-over to a thread takes
 LARGE_BODY = 256_000
 MAX_PROBABILITIES = 2_000_000  # in one response, which lowers the batch limit for many classes
-MAX_EXPLAINED_CHARACTERS = 20_000
-PAGE_POLICY = (
-    "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; connect-src 'self'"
-)
 
 
 class Service:
@@ -36,7 +30,7 @@ class Service:
         self._live, self._name, self._max_body, self._max_batch = live, name, max_body, max_batch
         self.monitor = Metrics(live)
         self._servables = {(name, None), (name, protocol.VERSION)}
-        self._page = files(__package__).joinpath("page.html").read_bytes()
+        self._page = page.html(name)
         # Large requests queue among themselves, and one at a time keeps memory flat.
         self._pool, self._large_pool = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
 
@@ -60,34 +54,14 @@ class Service:
         return _json({"status": "ok", "model": self._name})
 
     async def page(self, request: Request) -> Response:
-        return HTMLResponse(self._page, headers={"Content-Security-Policy": PAGE_POLICY})
+        return HTMLResponse(self._page, headers={"Content-Security-Policy": page.POLICY})
 
     async def explain(self, request: Request) -> Response:
-        return await self._respond(request, self._explain)
+        return await self._respond(request, page.explain)
 
     def _predict(self, model: Predictor, request: dict[str, Any]) -> dict[str, Any]:
         max_batch = min(self._max_batch, MAX_PROBABILITIES // len(model.classes_))
         return protocol.predict(model, request, max_batch, self.monitor.count)
-
-    def _explain(self, model: Predictor, request: dict[str, Any]) -> dict[str, Any]:
-        protocol.check_fields(request, ["text"])
-        if not isinstance(text := request.get("text"), str):
-            raise InputError('Send {"text": "the text to explain"}.')
-        if len(text) > MAX_EXPLAINED_CHARACTERS:
-            raise protocol.TooLarge(f"Send at most {MAX_EXPLAINED_CHARACTERS:,} characters.")
-        [probabilities] = batch = model.predict_proba([text])
-        if model.multi_label:
-            shown = model.indicators(batch).nonzero()[1].tolist()
-        else:
-            shown = [] if model.abstained(batch)[0] else [probabilities.argmax()]
-        labels = [
-            {"label": str(model.classes_[c]), "probability": probabilities[c]}
-            for c in sorted(shown, key=lambda c: -probabilities[c])
-        ]
-        highlights = [(text, 0.0)]
-        with suppress(InputError):  # a model with no explanations still has its label
-            highlights = model.explain(text).highlights()
-        return {"labels": labels, "highlights": highlights}
 
     def _check_servable(self, request: Request) -> None:
         asked = request.path_params
