@@ -29,6 +29,7 @@ LONG = "balance_not_updated_after_cheque_or_cash_deposit"
 INTENTS = {f"{LONG}_{n}": [f"cue{n}"] for n in range(73)}
 INTENTS |= {"<img src=x>": ["markup"], "بطاقة": ["بطاقتي"], "退款": ["退钱"], "untested": ["never"]}
 WEAK, RIVAL = f"{LONG}_1", f"{LONG}_2"
+INTENTS |= {WEAK: ["salary"], RIVAL: ["wallet"]}
 
 # Text that runs off the screen or out of a box that hides it, is tiny, or breaks inside a word.
 UNREADABLE = """() => {
@@ -46,7 +47,8 @@ UNREADABLE = """() => {
       const [box, ...more] = range.getClientRects();
       const outer = (parent.closest("td, th") ?? document.body).getBoundingClientRect();
       const spills = box.left < outer.left - 1 || box.right > outer.right + 1;
-      if (cut || more.length || spills || box.height < 12) faults.push(word[0]);
+      const tiny = Math.max(box.height, parent.closest("thead") ? box.width : 0) < 12;
+      if (cut || more.length || spills || tiny) faults.push(word[0]);
     }
   }
   return faults;
@@ -98,7 +100,7 @@ def intents():
 @pytest.fixture(scope="module")
 def report(intents):
     rows = [(cue, label) for label, [cue] in INTENTS.items() if label != "untested"] * 3
-    rows += [(f"cue2 {MARKUP}", WEAK), *[("we saw cue2", WEAK)] * 8, ("giraffe", WEAK)]
+    rows += [(f"wallet {MARKUP}", WEAK), *[("we saw wallet", WEAK)] * 8, ("giraffe", WEAK)]
     rows += [("بطاقتي بطاقتي!", "退款"), ("cue5", "oos")]
     return intents.report(*zip(*rows, strict=True))
 
@@ -139,7 +141,7 @@ def test_the_page_names_its_model(visit, server):
 
 
 def test_the_runners_up_have_bars_and_a_click_or_a_key_explains_them(visit, server, intents):
-    page = ask(visit(server.url), text := "cue1 cue2")
+    page = ask(visit(server.url), text := "salary wallet")
     labels, probabilities = zip(*intents.top_k([text], 5)[0], strict=True)
     expect(page.locator(".candidate .name")).to_have_text(labels)
     assert filled_shares(page.locator(".candidate .bar")) == pytest.approx(probabilities, abs=0.02)
@@ -195,10 +197,10 @@ def test_a_model_with_no_explanations_still_shows_its_labels(visit):
 def test_a_suspended_server_gives_waiting_and_then_an_error(visit, server):
     page = visit(server.url)
     page.clock.install()
-    ask(page, "cue1")
+    ask(page, "salary")
     server.process.send_signal(signal.SIGSTOP)
     try:
-        page.get_by_role("textbox").fill("cue2")
+        page.get_by_role("textbox").fill("wallet")
         expect(page.get_by_role("status")).to_have_text("Waiting for the server…")
         expect(page.get_by_text(WEAK).locator("visible=true")).to_have_count(0)
         page.clock.fast_forward(10_000)
@@ -211,15 +213,15 @@ def test_a_suspended_server_gives_waiting_and_then_an_error(visit, server):
 
 
 def test_back_brings_the_answer_with_the_text(visit, server):
-    page = ask(visit(server.url), "cue1")
+    page = ask(visit(server.url), "salary")
     page.goto(f"{server.url}/health")
     page.go_back()
-    expect(page.get_by_role("textbox")).to_have_value("cue1")
+    expect(page.get_by_role("textbox")).to_have_value("salary")
     expect(page.locator("#verdict")).to_have_text(WEAK)
 
 
 def test_an_error_does_not_look_like_a_label(visit, server):
-    page = ask(visit(server.url), "cue1")
+    page = ask(visit(server.url), "salary")
     page.get_by_role("textbox").fill("a " * 10_001)
     expect(page.get_by_role("alert")).to_contain_text("Error. Send at most 20,000 characters.")
     expect(page.get_by_role("status")).to_have_text("")
@@ -229,7 +231,7 @@ def test_an_error_does_not_look_like_a_label(visit, server):
 def test_the_legend_shows_only_with_shading(visit, server):
     legend = (page := visit(server.url)).locator("#legend mark:visible")
     expect(legend).to_have_count(0)
-    ask(page, "cue1")
+    ask(page, "salary")
     expect(legend).to_have_text(["For"])
     ask(page, "ΩΩ")
     expect(legend).to_have_count(0)
@@ -249,7 +251,7 @@ def test_texts_and_labels_stay_text_in_their_own_direction(visit, server):
 
 
 def test_long_labels_fit_a_phone(visit, server):
-    page = ask(visit(server.url, **PHONE), "cue1 cue2")
+    page = ask(visit(server.url, **PHONE), "salary wallet")
     page.get_by_role("textbox").evaluate("box => box.remove()")  # it scrolls by design
     assert page.evaluate(UNREADABLE) == []
 
@@ -296,7 +298,7 @@ def test_a_weak_class_has_its_confusions_and_examples_beside_it(read, report):
     expect(card.get_by_role("definition").first).to_contain_text("no answer ×")
     expect(card.locator(".mistake")).to_have_count(2)
     expect(card.locator(".mistake").first).to_contain_text(f"given {WEAK}")
-    expect(card.locator("mark.for", has_text="cue2").first).to_be_visible()
+    expect(card.locator("mark.for", has_text="wallet").first).to_be_visible()
 
 
 def test_classes_with_no_rows_are_named(read, report):

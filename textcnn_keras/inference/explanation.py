@@ -45,7 +45,7 @@ class Explanation:
         starts, ends, amounts = map(np.array, zip(*(span[1:] for span in self.spans), strict=True))
         firsts, lasts = _words_touched(words, starts, ends)
         shares = _spread(amounts / (lasts - firsts).clip(1), firsts, lasts, len(words))
-        strengths = _spread(shares, *words.T, len(self.text))
+        strengths = _spread(shares, words[:, 0], words[:, 1], len(self.text))
         strengths = (strengths / np.abs(strengths).max(initial=1e-9)).round(1)
         cuts = [*np.flatnonzero(np.diff(strengths, prepend=2)).tolist(), len(self.text)]
         return [(self.text[a:b], float(strengths[a])) for a, b in pairwise(cuts)]

@@ -76,7 +76,7 @@ def build_report(
     # In a malformed test file, a label that the model lacks may be a piece of someone's text.
     unseen = findings.scores.classes[len(model.classes_) :].tolist() if findings else []
     aliases = {name: f"unseen label {number}" for number, name in enumerate(unseen, 1)}
-    unquoted = {"examples": {}, "mistakes": [], "phrases": {}}
+    unquoted: dict[str, Any] = {"examples": {}, "mistakes": [], "phrases": {}}
     shareable = render(page | unquoted | {"shareable": True, "aliases": aliases})
     full = render(page | {"shareable": False, "aliases": {}})
     return Report(full, tuple(page["warnings"]), page["scores"], shareable, bool(test))

@@ -40,7 +40,7 @@ def explain(model: Predictor, request: dict[str, Any]) -> dict[str, Any]:
         raise protocol.TooLarge(f"Send at most {MAX_CHARACTERS:,} characters.")
     trained, batch = model.trained, model.predict_proba([text])
     candidates = _candidates(model, batch)
-    answer = {
+    answer: dict[str, Any] = {
         "model": {
             "id": trained.id,
             "classes": len(model.classes_),
