@@ -29,7 +29,7 @@ def test_it_scores_well_on_enough_rows(first_run):
 
 def test_it_is_short_and_quiet(first_run):
     _, done = first_run
-    assert not re.search("tensorflow|cuda|warning", done.stderr, re.IGNORECASE)
+    assert not re.search("tensorflow|cuda|warning", done.stdout + done.stderr, re.IGNORECASE)
     assert "100%" in done.stderr
     assert len(done.stdout.splitlines()) < 25
 

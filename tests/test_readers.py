@@ -14,8 +14,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from textcnn_keras.data.examples import Examples
-from textcnn_keras.data.reading import ReadOptions, read_examples, read_texts
+from textcnn_keras.data.reading import ReadOptions, read_examples
 from textcnn_keras.errors import InputError
+from textcnn_keras.readers.unlabelled import open_unlabelled
 
 ROWS = [
     ("The café was lovely, and cheap", "good"),
@@ -42,7 +43,7 @@ def pairs(reading):
 
 
 def texts_in(path):
-    return [text for chunk in read_texts(path) for text in chunk]
+    return [text for chunk in open_unlabelled(path).chunks for text in chunk.texts]
 
 
 def numbered_lines(form, count):

@@ -8,7 +8,8 @@ import pyarrow.parquet as pq
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from textcnn_keras.data.reading import ReadOptions, read_examples, read_texts
+from textcnn_keras.data.reading import ReadOptions, read_examples
+from textcnn_keras.readers.unlabelled import open_unlabelled
 from textcnn_keras.writers.tables import Output, write_csv
 
 seeded = settings(derandomize=True, max_examples=100, deadline=None, database=None)
@@ -84,5 +85,5 @@ def test_lines(tmp_path_factory, texts, ending):
     lines = ["first", *(text.replace("\n", "").rstrip("\r") for text in texts)]
     path = tmp_path_factory.getbasetemp() / "lines.txt"
     path.write_bytes("".join(line + ending for line in lines).encode())
-    chunks = read_texts(path, ReadOptions(separator="none"))
+    chunks = (c.texts for c in open_unlabelled(path, ReadOptions(separator="none")).chunks)
     assert [line for chunk in chunks for line in chunk] == lines

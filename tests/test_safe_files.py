@@ -17,7 +17,8 @@ import pytest
 from conftest import QUICK, as_flags, run_python, topic_rows, write_rows
 
 from textcnn_keras import InputError, TextClassifier, load
-from textcnn_keras.backend import silenced, tf
+from textcnn_keras.backend import tf
+from textcnn_keras.quiet import silenced
 
 FLAGS = as_flags(QUICK | {"epochs": 2})
 FORMAT_1 = Path(__file__).parent / "fixtures" / "format-1"

@@ -11,7 +11,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-TEMPORARY_PREFIX = ".draft-"  # as in earlier releases, whose leftovers a save clears too
+TEMPORARY_PREFIX = ".draft-"
 # By default these end a process without running any `finally`.
 _STOPS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
 _temporary_folders: set[str] = set()

@@ -7,14 +7,14 @@ from typing import Any
 from textcnn_keras.quiet import quiet_converter, silenced
 
 
-def to_litert(traced: Any, variables: Iterable[Any], *, quantised: bool = False) -> bytes:
+def to_litert(traced: Any, variables: Iterable[Any], *, quantized: bool = False) -> bytes:
     """A LiteRT model of a `tf.function` with a signature, and of the Keras variables it reads."""
     module = tf.Module()
     module.weights = [variable.value for variable in variables]
     with quiet_converter():
         functions = [traced.get_concrete_function()]
         converter = tf.lite.TFLiteConverter.from_concrete_functions(functions, module)
-        if quantised:
+        if quantized:
             converter.optimizations = [tf.lite.Optimize.DEFAULT]
         return converter.convert()
 
@@ -27,4 +27,4 @@ with silenced():
 tf.get_logger().setLevel(logging.ERROR)
 logging.getLogger("absl").setLevel(logging.ERROR)
 
-__all__ = ["keras", "silenced", "tf", "to_litert"]
+__all__ = ["keras", "tf", "to_litert"]

@@ -90,6 +90,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         decay: bool | None = None,
         adversarial: float | None = None,
         skimming: float | None = None,
+        token_dropout: float | None = None,
         loss: str = Settings.loss,
         class_weight: str | Mapping[Any, float] = Settings.class_weight,
         batch_size: int = Settings.batch_size,
@@ -141,12 +142,10 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         Returns:
             This estimator.
         """
-        if dev is not None and not (isinstance(dev, tuple | list) and len(dev) == 2):
-            raise InputError("dev must be (texts, labels). For a share, set dev_fraction.")
         check_texts(unlabelled := as_text_list(unlabelled))
         return self.fit_examples(
             Examples.of(X, y, sample_weight, may_be_empty=bool(descriptions)),
-            None if dev is None else Examples.of(*dev),
+            Examples.of_pair(dev, "dev"),
             callbacks=callbacks or (),
             unlabelled=unlabelled,
             descriptions=descriptions,
@@ -210,7 +209,8 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
     def to_keras(self) -> "KerasParts":
         """Return `KerasParts` with a copy of the fitted Keras model, and its tokenizer."""
         check_is_fitted(self)
-        from textcnn_keras.models.parts import KerasParts, build_graph
+        from textcnn_keras.models import build_graph
+        from textcnn_keras.models.parts import KerasParts
 
         return KerasParts(build_graph(self.trained_), self.trained_)
 
@@ -367,8 +367,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         from textcnn_keras.export import export
 
-        rows = None if test is None else Examples.of(*test)
-        return export(self.trained_, folder, format, max_size, rows)
+        return export(self.trained_, folder, format, max_size, Examples.of_pair(test, "test"))
 
     def _settings(self, parent: Trained | None = None) -> Settings:
         """A continued model abstains as its parent did, unless told otherwise."""

@@ -102,10 +102,10 @@ class Settings:
         "A frozen embedding, a trainable one, or the sum of both.",
     )
     embedding_dim: int = _setting(
-        300, _whole(1, 4096), "Size of a token's vector. A vector file brings its own."
+        256, _whole(1, 4096), "Size of a token's vector. A vector file brings its own."
     )
     filter_sizes: tuple[int, ...] = _setting((1, 2, 4), _WIDTHS, "The width of each branch.")
-    num_filters: int = _setting(128, _whole(1, 4096), "Feature maps in each branch.")
+    num_filters: int = _setting(64, _whole(1, 4096), "Feature maps in each branch.")
     padding: str = _setting(
         "same",
         _one_of("same", "valid", "full"),
@@ -166,6 +166,11 @@ class Settings:
         0.75,
         _FRACTION,
         "Span dropout: the share of a long text dropped at first. It falls to zero.",
+    )
+    token_dropout: float = _setting(
+        0.3,
+        _FRACTION,
+        "The same for single tokens, in Chinese, Thai and other scripts written without spaces.",
     )
     loss: str = _setting(
         "cross-entropy", _one_of("cross-entropy", "squared-error"), "What training lowers."
@@ -252,6 +257,7 @@ CHANNELS = {
 }
 
 LEARNING_RATES = {"adam": 0.0025, "adadelta": 1.0, "sgd": 0.1}
+ADADELTA = {"rho": 0.95, "epsilon": 1e-6}  # the paper's
 
 PRESETS: dict[str, dict[str, Any]] = {
     "default": {},
@@ -267,6 +273,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "decay": False,
         "adversarial": 0.0,
         "skimming": 0.0,
+        "token_dropout": 0.0,
         "dropout": 0.5,
         "epochs": 25,
         "refit": False,

@@ -3,7 +3,7 @@
 import sys
 import warnings
 from dataclasses import dataclass
-from typing import Any, TextIO
+from typing import TextIO
 
 from tqdm import tqdm
 
@@ -19,7 +19,7 @@ class Progress:
         if self.shown:
             tqdm.write(message, file=_stream())
 
-    def bar(self, description: str, total: int, **options: Any) -> tqdm:
+    def bar(self, description: str, total: int) -> tqdm:
         watched = _in_notebook() or sys.stderr.isatty()
         return tqdm(
             desc=description,
@@ -28,7 +28,6 @@ class Progress:
             disable=not self.shown,
             mininterval=0.1 if watched else 2,  # a log keeps every redraw
             bar_format="{desc} {percentage:3.0f}% {bar:20} {elapsed}<{remaining}{postfix}",
-            **options,
         )
 
 

@@ -241,7 +241,8 @@ def _read_files(folder: Path, manifest: dict[str, Any], summed: bool) -> Trained
             raise ValueError(f"{manifest[part]} fails its checksum")
         return gzip.decompress(data) if manifest[part].endswith(".gz") else data
 
-    settings, tokenizer = Settings.of(**manifest["settings"]), json.loads(checked("tokenizer"))
+    settings = Settings.of(**{"token_dropout": 0} | manifest["settings"])  # format 1 had none
+    tokenizer = json.loads(checked("tokenizer"))
     identity = model_id(manifest)
     if manifest["format_version"] == 1:
         manifest = ADDED_IN_FORMAT_2 | manifest

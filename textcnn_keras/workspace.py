@@ -14,8 +14,9 @@ from textcnn_keras.errors import InputError
 
 WORKSPACE = ".textcnn"
 HASH = "[0-9a-f]" * 32
-CHECKPOINT = f"checkpoint-{HASH}.npz"
-COMMAND_LOCK = "command.lock"
+CHECKPOINT_NAME = "checkpoint-{}.npz"
+CHECKPOINT = CHECKPOINT_NAME.format(HASH)
+COMMAND, COMMAND_LOCK = "command", "command.lock"
 _claimed: set[Path] = set()  # the model folders that this process is training into
 
 
@@ -34,7 +35,7 @@ def claimed(model_folder: Path, command: str) -> Iterator[None]:
     """
     workspace = model_folder / WORKSPACE
     made = [folder for folder in (workspace, *workspace.parents) if not folder.exists()]
-    lock, owner = workspace / COMMAND_LOCK, workspace / "command"
+    lock, owner = workspace / COMMAND_LOCK, workspace / COMMAND
     try:
         with FileLock(lock, timeout=0):
             try:
@@ -72,7 +73,7 @@ def interrupted_command(model_folder: Path) -> str:
     workspace = model_folder / WORKSPACE
     with suppress(OSError):
         if any(workspace.glob(CHECKPOINT)):
-            return (workspace / "command").read_text()
+            return (workspace / COMMAND).read_text()
     return ""
 
 

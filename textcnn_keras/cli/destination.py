@@ -1,5 +1,6 @@
 """Where a command writes: the folder that it trains into, or a table."""
 
+import os
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -37,10 +38,11 @@ table_option = partial(
 )
 
 
-def table_writer(out: Path, inputs: Iterable[str]) -> None:
+def check_table_path(out: Path, inputs: Iterable[str]) -> None:
     from textcnn_keras.writers.tables import writer_for
 
-    if out.exists() and any(Path(path).exists() and out.samefile(path) for path in inputs):
+    read = [0 if path == "-" else path for path in inputs]  # the descriptor of standard input
+    if out.exists() and any(os.path.exists(r) and os.path.samefile(r, out) for r in read):  # noqa: PTH110, PTH121
         raise InputError(f"--out {out} is the input file. Choose another name.")
     writer_for(out)
 

@@ -6,6 +6,7 @@ import click
 
 from textcnn_keras.cli.printing import headline, note_unseen_labels
 from textcnn_keras.cli.reading import read, read_options
+from textcnn_keras.errors import InputError
 from textcnn_keras.readers.options import ReadOptions
 
 FORMATS = ["savedmodel", "serving", "onnx", "litert", "textcnn"]
@@ -36,6 +37,8 @@ def command(
     from textcnn_keras.sizes import spelled_size
     from textcnn_keras.store import read_model
 
+    if out and destination:
+        raise InputError("Name the folder to write once: as OUT, or with --out.")
     out = out or destination or f"{Path(folder).resolve()}-{format}"
     model = read_model(folder)
     rows = read([test], read_options.for_model(model.read_with)) if test else None

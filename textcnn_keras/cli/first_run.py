@@ -26,9 +26,10 @@ def sample_settings(given: dict[str, Any], continues: bool) -> dict[str, Any]:
     return {"vectors": "random"} | ({} if has_own_recipe else FROM_SCRATCH) | given
 
 
-def print_predictions(model: "Predictor") -> None:
+def print_sample_predictions(model: "Predictor") -> None:
     best = zip(NEW_TEXTS, model.top_k(NEW_TEXTS, 1), strict=True)
     rows = [(text, label, f"{probability:.0%}") for text, [(label, probability)] in best]
     click.echo()
     print_table(["new text", "prediction", "probability"], rows, text_columns=2)
-    click.echo("It knows only the sample's words. On your data, train adds pretrained vectors.")
+    if model.trained.settings.vectors == "random" and "parent" not in model.trained.provenance:
+        click.echo("It knows only the sample's words. On your data, train adds pretrained vectors.")

@@ -8,6 +8,7 @@ import click
 
 from textcnn_keras.cli.reading import dataset_option, read_options, read_parts
 from textcnn_keras.cli.settings import json_option
+from textcnn_keras.escapes import printable
 from textcnn_keras.readers.options import ReadOptions
 
 if TYPE_CHECKING:
@@ -55,13 +56,15 @@ def _sections(found: "Audit", examples: "Examples") -> list[str]:
     lengths = "Characters per text: {min:,} to {max:,}, median {median:,}, 95% within {p95:,}"
 
     by_size = sorted(found.labels.items(), key=lambda item: -item[1])
-    classes = [f"{n:>11,} {n / found.rows:>6.1%}  {name}" for name, n in by_size[:SHOWN_CLASSES]]
+    classes = [
+        f"{n:>11,} {n / found.rows:>6.1%}  {printable(name)}" for name, n in by_size[:SHOWN_CLASSES]
+    ]
     if len(by_size) > SHOWN_CLASSES:
         classes.append(f"{'':20}and {len(by_size) - SHOWN_CLASSES:,} more; --json lists them all")
 
     spread = sorted({at * (found.rows - 1) // (SHOWN_ROWS - 1) for at in range(SHOWN_ROWS)})
     rows = [
-        f"  {', '.join(map(str, examples.labels.names(row)))}: {examples.texts[row][:80]!r}"
+        f"  {', '.join(map(printable, examples.labels.names(row)))}: {examples.texts[row][:80]!r}"
         for row in spread
     ]
     return [

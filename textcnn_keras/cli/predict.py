@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from textcnn_keras.cli.destination import table_option, table_writer
+from textcnn_keras.cli.destination import check_table_path, table_option
 from textcnn_keras.cli.reading import read_unlabelled, unlabelled_read_options
 from textcnn_keras.errors import InputError
 from textcnn_keras.readers.options import ReadOptions
@@ -48,7 +48,7 @@ def command(
     from textcnn_keras.writers.predictions import print_predictions, save_predictions
 
     if out:
-        table_writer(out, [file])
+        check_table_path(out, [file])
     if out and as_json and out.suffix.lower() not in (".jsonl", ".json"):
         raise InputError(f"--json does not go with --out {out}. Drop it, or end --out in .jsonl.")
     formatter = Formatter(model := load(folder), top_k, threshold)

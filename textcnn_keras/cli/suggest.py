@@ -1,13 +1,12 @@
 """`suggest`: a table of the rows to label next."""
 
-import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from textcnn_keras.cli.destination import table_option, table_writer
+from textcnn_keras.cli.destination import check_table_path, table_option
 from textcnn_keras.cli.printing import command_line
 from textcnn_keras.cli.reading import read_unlabelled, unlabelled_read_options
 from textcnn_keras.errors import InputError
@@ -35,9 +34,7 @@ def command(folder: str, pool: str, n: int, out: Path, read_options: ReadOptions
     from textcnn_keras.writers.labelling import NOT_LABELLED, LabellingSheet
     from textcnn_keras.writers.tables import saving_rows
 
-    table_writer(out, [pool])
-    if pool == "-" and out.exists() and os.path.samestat(out.stat(), os.fstat(0)):
-        raise InputError(f"--out {out} is the input file. Choose another name.")
+    check_table_path(out, [pool])
     model = load(folder)
     records = read_unlabelled(pool, options := read_options.for_model(model.trained.read_with))
     sheet = LabellingSheet(records.table, options, model.multi_label)

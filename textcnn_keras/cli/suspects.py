@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from textcnn_keras.cli.cross_validate import folds_option
-from textcnn_keras.cli.destination import table_option, table_writer
+from textcnn_keras.cli.destination import check_table_path, table_option
 from textcnn_keras.cli.printing import print_table
 from textcnn_keras.cli.reading import read, read_options, warn_of_labels
 from textcnn_keras.cli.settings import setting_options
@@ -32,7 +32,7 @@ def command(
     from textcnn_keras.selection.suspects import Suspect, rank_suspects
     from textcnn_keras.writers.tables import saving_rows
 
-    table_writer(out, data)
+    check_table_path(out, data)
     examples = read(data, read_options)
     warn_of_labels(examples)
     columns = list(Suspect._fields)

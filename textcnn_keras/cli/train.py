@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from textcnn_keras.cli.destination import model_folder, out_option
-from textcnn_keras.cli.first_run import print_predictions, sample_settings
+from textcnn_keras.cli.first_run import print_sample_predictions, sample_settings
 from textcnn_keras.cli.printing import command_line, note_unseen_labels, print_scores
 from textcnn_keras.cli.reading import (
     dataset_option,
@@ -79,6 +79,7 @@ def command(
 
     if start_from:
         read_options = read_options.for_model(read_model(start_from).read_with)
+        read_options = replace(read_options, split=read_options.split or "train")
     if not (data or dataset) and bool(unlabelled) != bool(descriptions):
         raise InputError("Without DATA, training needs both --unlabelled and --descriptions.")
     if names_only := bool(descriptions and not data and not dataset):
@@ -92,8 +93,8 @@ def command(
     )
     dev_rows = reading_of([dev], read_options, rows).examples if dev else None
     # The options describe DATA's layout, and the unlabelled file is often plain lines.
-    like_data = ReadOptions(encoding=read_options.encoding).for_model(rows.examples.read_with)
-    pool_options = read_options if names_only else like_data
+    like_data = ReadOptions(encoding=read_options.encoding, split=read_options.split)
+    pool_options = read_options if names_only else like_data.for_model(rows.examples.read_with)
     records = read_unlabelled(unlabelled, pool_options) if unlabelled else None
     pool = _unlabelled_texts(records, rows, settings.get("preset"))
     if names_only and records and records.table and read_options.text_columns:
@@ -122,7 +123,7 @@ def command(
             _print_result(classifier, rows.examples, scores, saved, out, as_json)
             if not as_json:
                 if is_sample:
-                    print_predictions(classifier.predictor_)
+                    print_sample_predictions(classifier.predictor_)
                 _print_next_steps(saved, out)
             if saved.error:
                 raise saved.error
@@ -183,7 +184,7 @@ def _print_result(
     part = "test" if "test" in scores else "dev"
     warnings = saved.report.warnings if saved.report else found.get(part, [])
     if as_json:
-        counts = dict(zip(rows.labels.classes.tolist(), rows.labels.counts().tolist(), strict=True))
+        counts = rows.labels.counts_by_name()
         result = {"rows": len(rows), "labels": counts, "model": str(out), "warnings": warnings}
         result |= {"report": saved.report_path and str(saved.report_path)}
         result |= {"best_epoch": classifier.best_epoch_}

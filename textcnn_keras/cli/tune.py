@@ -11,7 +11,7 @@ from click.core import ParameterSource
 
 from textcnn_keras.cli.destination import model_folder, out_option
 from textcnn_keras.cli.printing import command_line
-from textcnn_keras.cli.reading import read_options, reading_of
+from textcnn_keras.cli.reading import read_options, reading_of, warn_of_labels
 from textcnn_keras.cli.settings import json_option, setting_options
 from textcnn_keras.readers.options import ReadOptions
 
@@ -44,6 +44,7 @@ def command(
     from textcnn_keras.selection.tuning import tune_examples
 
     rows = reading_of(data, read_options)
+    warn_of_labels(rows.examples)
     validation = reading_of([dev], read_options, rows).examples if dev else None
     with model_folder(out, data, "tuned") as out:
         tuning = tune_examples(rows.examples, minutes, validation, settings)

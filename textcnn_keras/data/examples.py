@@ -38,6 +38,14 @@ class Examples:
             raise InputError("There are no texts.")
         return found
 
+    @classmethod
+    def of_pair(cls, pair: Any, name: str) -> "Examples | None":
+        """From the optional argument `name`, which is given as (texts, labels)."""
+        if pair is not None and not (isinstance(pair, tuple | list) and len(pair) == 2):
+            advice = " For a share, set dev_fraction." if name == "dev" else ""
+            raise InputError(f"{name} must be (texts, labels).{advice}")
+        return None if pair is None else cls.of(*pair)
+
     def __len__(self) -> int:
         return len(self.texts)
 

@@ -2,6 +2,5 @@
 
 from textcnn_keras.readers.labelled import Reading, read_examples
 from textcnn_keras.readers.options import ReadOptions
-from textcnn_keras.readers.unlabelled import read_texts
 
-__all__ = ["ReadOptions", "Reading", "read_examples", "read_texts"]
+__all__ = ["ReadOptions", "Reading", "read_examples"]

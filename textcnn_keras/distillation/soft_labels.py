@@ -17,14 +17,14 @@ from textcnn_keras.progress import Progress
 from textcnn_keras.trained import Trained
 from textcnn_keras.vectors.encoder import Encoder
 from textcnn_keras.vectors.languages import encoder_for
-from textcnn_keras.vectors.sentence_encoder import MAX_TOKENS, SentenceEncoder
+from textcnn_keras.vectors.sentence_encoder import DEPTHS, MAX_TOKENS, SentenceEncoder
 from textcnn_keras.vectors.sources import kind_of
 
 FEW_ROWS = 3000  # from here on, the labels alone teach the CNN about as much
 # These bound the encoder's time, whatever the size of the corpus.
 MAX_TEACHER_ROWS, MAX_TEACHER_TOKENS, MAX_BLEND_ROWS = 10_000, 400_000, 2_000
 # The last layer suits names and few rows. With many, it adds too little to repay its time.
-DEPTHS, DEPTHS_FOR_MANY = (2 / 3, 5 / 6, 1), (2 / 3, 5 / 6)
+DEPTHS_FOR_MANY = DEPTHS[:-1]
 
 CHUNK = 4000
 USUAL_BLEND = np.array([0.7, 0.3, 0.0])  # the teacher's weight, the CNN's, and an offset
@@ -44,8 +44,7 @@ def teacher_encoder(settings: Settings, texts: Sequence[str], progress: Progress
     kind = kind_of(settings.vectors)
     if kind not in ("auto", "encoder") and settings.preset != "best":
         return None
-    encoder = Encoder(settings.vectors if kind == "encoder" else encoder_for(texts), progress)
-    return encoder if encoder.has_distinct_layers() else None
+    return Encoder(settings.vectors if kind == "encoder" else encoder_for(texts), progress)
 
 
 def teacher_rows(

@@ -1,7 +1,7 @@
 """A model folder within a size, by transform coding.
 
 The embedding is rotated so that an error costs the same in every direction. Each token is then
-quantised the more coarsely the rarer it is, and the codes, mostly zeros, are compressed.
+quantized the more coarsely the rarer it is, and the codes, mostly zeros, are compressed.
 The errors are each token's own, so training the filters afterwards wins nothing back.
 """
 

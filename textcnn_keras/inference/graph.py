@@ -8,7 +8,7 @@ from textcnn_keras.backend import tf
 from textcnn_keras.errors import InputError
 from textcnn_keras.inference.predictor import Predictor
 from textcnn_keras.limits import MAX_GRAPH_TOKENS
-from textcnn_keras.text.tokenizer import Tokens, like_lengths
+from textcnn_keras.text.tokenizer import Tokens, length_buckets
 from textcnn_keras.trained import Trained
 
 BATCH_TOKENS = 16_384
@@ -36,6 +36,6 @@ class GraphPredictor(Predictor):
                 f"{MAX_GRAPH_TOKENS:,}. Split it into shorter texts."
             )
         outputs = np.empty((len(lengths), size), np.float32)
-        for rows in like_lengths(lengths, BATCH_TOKENS):
+        for rows in length_buckets(lengths, BATCH_TOKENS):
             outputs[rows] = graph(tokens.take(rows).padded())
         return outputs

@@ -59,7 +59,8 @@ class LookupPredictor(Predictor):
         peaks = np.empty((1, size + SIMD_WIDTH), self._table.dtype)
         features = np.empty((embedded, size), np.float32)
         scores = np.empty((scored, outputs), np.float32)
-        self._score_texts((tokens.ids, tokens.offsets, peaks, features, scores, *self._model))
+        ids, offsets = map(np.ascontiguousarray, tokens, (np.int32, np.int64))
+        self._score_texts((ids, offsets, peaks, features, scores, *self._model))
         return features, scores
 
     def explain(self, text: str, label: Any = None) -> Explanation:

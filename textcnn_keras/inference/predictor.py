@@ -109,7 +109,8 @@ class Predictor(ABC):
     def to_keras(self) -> "KerasParts":
         """A copy as a Keras graph, whose one embedding is the frozen sum of the channels."""
         with needs_full_install():
-            from textcnn_keras.models.parts import KerasParts, build_graph
+            from textcnn_keras.models import build_graph
+        from textcnn_keras.models.parts import KerasParts
 
         trained = self.trained.with_one_channel()
         return KerasParts(build_graph(trained), trained)

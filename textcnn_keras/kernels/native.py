@@ -7,8 +7,9 @@ Importing Numba takes longer, and more memory, than loading a model. The code is
 import ctypes
 import os
 import sys
+import threading
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache
 from hashlib import sha256
@@ -21,6 +22,7 @@ from textcnn_keras.version import VERSION
 
 PACKAGE = Path(__file__).parents[1]
 SYMBOL = "entry_point"
+_loading = threading.Lock()  # or each thread would compile the same kernel
 
 ArrayTypes = tuple[tuple[str, int], ...]  # each argument's dtype and number of dimensions
 Kernel = Callable[[tuple[np.ndarray, ...]], int]
@@ -36,7 +38,9 @@ def kernel(name: str) -> Kernel:
 
     def call(arrays: tuple[np.ndarray, ...]) -> int:
         nonlocal function
-        function = function or _load(name, tuple((a.dtype.name, a.ndim) for a in arrays))
+        if function is None:
+            with _loading:
+                function = _load(name, tuple((a.dtype.name, a.ndim) for a in arrays))
         return function(arrays)
 
     return call
@@ -86,13 +90,15 @@ def _sources() -> int:
     return zlib.crc32(b"".join(map(Path.read_bytes, paths)))
 
 
-def _cache_folders() -> list[Path]:
+def _cache_folders() -> Iterator[Path]:
     """Those that Numba tries, in its order."""
+    if chosen := os.environ.get("NUMBA_CACHE_DIR"):
+        yield Path(chosen)
+    yield PACKAGE / "kernels" / "__pycache__"
     from platformdirs import user_cache_path
 
-    if chosen := os.environ.get("NUMBA_CACHE_DIR"):
-        return [Path(chosen)]
-    return [PACKAGE / "kernels" / "__pycache__", user_cache_path("textcnn_keras") / "kernels"]
+    with suppress(RuntimeError):  # a container's user may have no home
+        yield user_cache_path("textcnn_keras") / "kernels"
 
 
 def _read(file: str) -> bytes | None:

@@ -5,10 +5,11 @@ Row i of `gradient` belongs to row `rows[i]` of `weights`. It may have spare col
 
 import numpy as np
 
+from textcnn_keras.config import ADADELTA
 from textcnn_keras.kernels.jit import compiled
 
 BETA_1, BETA_2, ADAM_EPSILON = np.array([0.9, 0.999, 1e-7], np.float32)
-RHO, ADADELTA_EPSILON = np.array([0.95, 1e-6], np.float32)
+RHO, ADADELTA_EPSILON = np.array([ADADELTA["rho"], ADADELTA["epsilon"]], np.float32)
 
 _ONE = np.float32(1)
 # Keeps a slot that only decays from sinking into denormal numbers, which are very slow.

@@ -24,6 +24,7 @@ def read_delimited(dialect: Dialect, labelled: bool) -> Table:
     description += "" if dialect.quote else ", quote marks read as text"
     table = dialect.layout.table(source.name, description, repairer.rows())
     table.notes, table.doubtful_commas = repairer.notes, _doubtful_commas(dialect)
+    table.separator = separator
     return without_guard(table)
 
 

@@ -31,6 +31,7 @@ class Table:
     has_header: bool = True
     has_columns: bool = True  # not where the labels are names on disk
     is_grid: bool = False  # a sheet or its like, to which people add units and totals
+    separator: str | None = None  # of a CSV file or its like
     schema: Any = None  # Arrow's, where the file states one
     doubtful_commas: Sequence[int] = ()  # the columns that could be one text with the next column
     notes: list[str] = field(default_factory=list)

@@ -40,10 +40,6 @@ class Unlabelled:
     text_columns: tuple[str, ...] = ()
 
 
-def read_texts(path: str | Path, options: ReadOptions = AUTOMATIC) -> Iterator[list[str]]:
-    return (chunk.texts for chunk in open_unlabelled(path, options).chunks)
-
-
 def open_unlabelled(path: str | Path, options: ReadOptions = AUTOMATIC) -> Unlabelled:
     options = replace(options, label_column=None, weight_column=None)
     if path == STANDARD_INPUT and _lines_are_coming(options):
@@ -67,7 +63,10 @@ def _lines_are_coming(options: ReadOptions) -> bool:
     if options.states_layout:
         return options.separator == WHOLE_LINES
     start = peek_input()
-    first_line = start.partition(b"\n")[0].decode(options.encoding or "utf-8", "ignore")
+    try:
+        first_line = start.partition(b"\n")[0].decode(options.encoding or "utf-8", "ignore")
+    except LookupError:  # `live_text` refuses the encoding by name
+        return True
     names = re.split(f"[{''.join(SEPARATORS)}]", first_line)
     known = TEXT_NAMES | options.expected_names
     is_header = len(names) > 1 and any(plain(name) in known for name in names)

@@ -35,6 +35,7 @@ UNSPACED_RUN = regex.compile(f"[{UNSPACED_SCRIPTS}]+")
 @dataclass(frozen=True)
 class Baseline:
     trained_rows: int
+    is_sampled: bool  # whether those are only some of the training rows
     scored_rows: np.ndarray  # which of the held-out rows
     scores: Scores
 
@@ -47,15 +48,16 @@ def run_baseline(train: Examples, held_out: Examples) -> Baseline | None:
     scored_rows, scored_texts = sample(held_out, MAX_SCORED_CHARACTERS)
     if not any(map(str.strip, texts)):
         return None
+    trained_on = len(rows), len(rows) < len(train)
     train, truth = train.take(rows), held_out.labels.take(scored_rows)
     features, scored_features = _features(texts, scored_texts)
     decisions = _decision_scores(features, scored_features, train)
     if truth.multi_label:
         # The model's thresholds are tuned too, so the baseline gets its best one.
         options = [_scores(truth, decisions > t, train.labels) for t in np.linspace(-0.8, 0.2, 11)]
-        return Baseline(len(rows), scored_rows, max(options, key=lambda found: found.micro_f1))
+        return Baseline(*trained_on, scored_rows, max(options, key=lambda found: found.micro_f1))
     chosen = np.eye(classes, dtype=bool)[decisions.argmax(axis=1)]
-    return Baseline(len(rows), scored_rows, _scores(truth, chosen, train.labels))
+    return Baseline(*trained_on, scored_rows, _scores(truth, chosen, train.labels))
 
 
 def sample(

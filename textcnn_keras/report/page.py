@@ -12,6 +12,7 @@ from textcnn_keras.data.examples import Examples
 from textcnn_keras.data.splits import most_validation_rows
 from textcnn_keras.data.spool import in_chunks
 from textcnn_keras.inference.predictor import Predictor
+from textcnn_keras.intervals import paired_interval
 from textcnn_keras.metrics import Scores, calibration_bins, calibration_error
 from textcnn_keras.report import charts
 from textcnn_keras.report.baseline import run_baseline, sample
@@ -109,7 +110,7 @@ def _scored_sections(findings: Findings, train: Examples | None) -> dict[str, An
     if baseline:
         beside_baseline = findings.scores_on(findings.in_scope[baseline.scored_rows])
         (measure, ours), (_, theirs) = beside_baseline.headline, baseline.scores.headline
-        if theirs - ours >= 0.0005:
+        if paired_interval(beside_baseline.ratio, baseline.scores.ratio)[0] > 0:  # beyond chance
             warnings.append(
                 f"The model trails the baseline, a linear SVM: {measure} {ours:.1%} against "
                 f"{theirs:.1%}."

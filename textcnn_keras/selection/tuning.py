@@ -61,8 +61,7 @@ def tune(
     >>> tune(texts, labels, minutes=0.02, vectors="random", verbose=False).measure
     'accuracy'
     """
-    dev_rows = None if dev is None else Examples.of(*dev)
-    return tune_examples(Examples.of(texts, labels), minutes, dev_rows, fixed)
+    return tune_examples(Examples.of(texts, labels), minutes, Examples.of_pair(dev, "dev"), fixed)
 
 
 def tune_examples(
@@ -128,8 +127,8 @@ class _Trials:
         fitted = classifier.fit_examples(self._examples, self._dev, callbacks=[deadline]).result_
         assert fitted
         score = getattr(fitted.scores, self.measure)
-        self.done.append(Trial(chosen, score, time.monotonic() - start, not deadline.struck))
-        result = "out of time" if deadline.struck else f"{self.measure} {score:.3f}"
+        self.done.append(Trial(chosen, score, time.monotonic() - start, not deadline.expired))
+        result = "out of time" if deadline.expired else f"{self.measure} {score:.3f}"
         tried = " ".join(f"{name}={value}" for name, value in chosen.items()) or "untuned"
         self._progress.note(f"Trial {len(self.done)}: {result} ({tried})")
         return self.done[-1], classifier
@@ -138,7 +137,7 @@ class _Trials:
         """The gain that a trial needs where the validation rows are few: two standard errors."""
         assert untuned.result_
         split = untuned.result_.split
-        return 0 if split.chooses else 1 / math.sqrt(len(split.validation))
+        return 0 if split.can_select else 1 / math.sqrt(len(split.validation))
 
 
 def _check(

@@ -100,7 +100,7 @@ function showExplanation({ explained, highlights }) {
 function show(answer) {
   const { id, classes, multi_label } = answer.model;
   const task = multi_label ? "labels, any number for each text" : "classes";
-  find("#model").textContent = `TextCNN model ${id} · ${classes.toLocaleString("en")} ${task}`;
+  find("#model").textContent = `Model ${id} · ${classes.toLocaleString("en")} ${task}`;
   if (!box.value.trim()) return setState({});
   const hadFocus = find("#candidates").contains(document.activeElement);
   const rows = answer.candidates.map((candidate) => candidateRow(candidate, answer.explained));

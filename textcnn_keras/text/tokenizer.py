@@ -114,7 +114,7 @@ def split_units(texts: Sequence[str], characters: CharacterTable | None = None) 
     return [spaced[start:end].split(" ")[:-1] for start, end in pairwise(offsets.tolist())]
 
 
-def like_lengths(lengths: np.ndarray, tokens: int) -> Iterator[np.ndarray]:
+def length_buckets(lengths: np.ndarray, tokens: int) -> Iterator[np.ndarray]:
     """Groups of rows that pad to about `tokens`, so that one long text does not pad all others."""
     waiting = np.argsort(-lengths, kind="stable")
     while len(waiting):

@@ -11,7 +11,8 @@ from textcnn_keras.backend import tf
 from textcnn_keras.config import Settings
 from textcnn_keras.data.spool import Spool, in_chunks
 from textcnn_keras.limits import MAX_GRAPH_TOKENS
-from textcnn_keras.text.tokenizer import Tokenizer, Tokens, like_lengths
+from textcnn_keras.text.characters import UNSPACED, code_points
+from textcnn_keras.text.tokenizer import Tokenizer, Tokens, length_buckets
 
 SCORING_BATCH_TOKENS = 32_768
 CHUNK_STEPS, CHUNK_NUMBERS = 256, 4_000_000  # about a second's work, and 16 MB
@@ -30,6 +31,8 @@ class Corpus:
         self._spool, self._digest = Spool(), blake2b()
         self._parts: list[tuple[range, TargetsOf]] = []
         self.used_tokens = np.zeros(len(tokenizer), bool)
+        first_characters = code_points("".join(token[0] for token in tokenizer.vocabulary))
+        self.is_unspaced = tokenizer.characters.kinds[first_characters] == UNSPACED
 
     def add(self, texts: Iterable[str], targets_of: TargetsOf) -> np.ndarray:
         """The new rows. `targets_of` gives the targets and weights of some of these texts."""
@@ -57,6 +60,11 @@ class Corpus:
         offsets = np.asarray(self._spool.offsets)
         return (offsets[rows + 1] - offsets[rows]) // np.int32().itemsize
 
+    def unspaced_share(self, rows: np.ndarray) -> float:
+        """Of the tokens in a sample of the rows."""
+        ids = self.tokens(rows[:: len(rows) // PROBE_TEXTS + 1], SHORT_TEXT).ids
+        return self.is_unspaced[ids].sum() / max(len(ids), 1)
+
     def tokens(self, rows: np.ndarray, max_tokens: int = MAX_GRAPH_TOKENS) -> Tokens:
         size = np.int32().itemsize
         texts = [self._spool[row][: size * max_tokens] for row in rows.tolist()]
@@ -81,7 +89,7 @@ class Corpus:
     def by_length(self, rows: np.ndarray) -> Iterator[np.ndarray]:
         """Positions in `rows`, in groups that are small even when padded."""
         most = max(SCORING_BATCH_TOKENS * 64 // max(self._classes, 64), 1)
-        return like_lengths(self.lengths(rows), most)
+        return length_buckets(self.lengths(rows), most)
 
     def validation_data(self, rows: np.ndarray) -> tf.data.Dataset:
         groups = [rows[group] for group in self.by_length(rows)]
@@ -106,8 +114,12 @@ class Corpus:
                 chosen = chosen[_bucketed(self.lengths(chosen), size, rng)]
             done = (epoch + (start + np.arange(len(chosen))) / len(rows)) / settings.epochs
             # The last steps read whole texts, or a label that hangs on one phrase is lost.
-            rates = settings.skimming * (1 - done**4)
-            return chosen, _span_dropout(self.tokens(chosen, settings.max_tokens), rates, rng)
+            fading = 1 - done**4
+            tokens = self.tokens(chosen, settings.max_tokens)
+            tokens = _span_dropout(tokens, settings.skimming * fading, rng)
+            return chosen, _token_dropout(
+                tokens, self.is_unspaced, settings.token_dropout * fading, rng
+            )
 
         return self._dataset(math.ceil(len(rows) / chunk), draw)
 
@@ -149,4 +161,16 @@ def _span_dropout(tokens: Tokens, rates: np.ndarray, rng: np.random.Generator) -
         return tokens
     chances = np.maximum(1 - rates, SHORT_TEXT / lengths.clip(1)).repeat(lengths)
     kept = rng.random(len(chances) // SPAN + 1).repeat(SPAN)[: len(chances)] < chances
+    return _only(tokens, kept)
+
+
+def _token_dropout(
+    tokens: Tokens, may_drop: np.ndarray, rates: np.ndarray, rng: np.random.Generator
+) -> Tokens:
+    """A token of an unspaced script is often part of a word, and too easy to learn by heart."""
+    chances = may_drop[tokens.ids] * rates.repeat(np.diff(tokens.offsets))
+    return _only(tokens, rng.random(len(chances)) >= chances) if chances.any() else tokens
+
+
+def _only(tokens: Tokens, kept: np.ndarray) -> Tokens:
     return Tokens(tokens.ids[kept], np.append(0, kept.cumsum())[tokens.offsets])

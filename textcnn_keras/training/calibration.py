@@ -13,7 +13,7 @@ from textcnn_keras.trained import Trained
 MIN_ROWS = 30  # fewer validation rows tell nothing of a temperature or a threshold
 MIN_POSITIVES = 20  # that a class needs before it gets a threshold of its own
 CANDIDATES = np.linspace(0.05, 0.95, 91)
-UNEARNED_SHARE = 0.8  # of a refit's gain in confidence. The rest comes with more accuracy
+OVERCONFIDENCE_SHARE = 0.8  # of a refit's gain in confidence. The rest comes with more accuracy
 
 
 class Calibration(NamedTuple):
@@ -35,8 +35,8 @@ def on_validation(probabilities: np.ndarray, labels: Labels, model: Trained) -> 
     if model.settings.calibrate:
         known = probabilities.any(axis=1)  # a text with no known token has no logits to scale
         temperature = best_temperature(probabilities[known], targets[known], multi_label)
-    cooled = tempered(probabilities, temperature, multi_label)
-    return Calibration(temperature, best_thresholds(cooled, targets) if multi_label else ())
+    scaled = with_temperature(probabilities, temperature, multi_label)
+    return Calibration(temperature, best_thresholds(scaled, targets) if multi_label else ())
 
 
 def of_parent(parent: Trained, model: Trained, probabilities: np.ndarray) -> Reference:
@@ -44,7 +44,7 @@ def of_parent(parent: Trained, model: Trained, probabilities: np.ndarray) -> Ref
     old = codes_in(model.classes, parent.classes)
     thresholds = np.full(len(model.classes), np.median(parent.decision_thresholds()), float)
     thresholds[old] = parent.decision_thresholds()
-    confidence = _confidence(probabilities[:, old], parent.temperature, model.multi_label)
+    confidence = _mean_top_probability(probabilities[:, old], parent.temperature, model.multi_label)
     return Reference(confidence, tuple(thresholds.round(3).tolist()) if model.multi_label else ())
 
 
@@ -59,33 +59,39 @@ def after_refit(
     fitted: Calibration, before: np.ndarray, after: np.ndarray, model: Trained
 ) -> Calibration:
     """More training makes a model surer of itself. `before` and `after` are for the same texts."""
-    confidence = _confidence(before, fitted.temperature, model.multi_label)
+    confidence = _mean_top_probability(before, fitted.temperature, model.multi_label)
     rise = matching(Reference(confidence, ()), after, model).temperature / fitted.temperature
-    return fitted._replace(temperature=fitted.temperature * rise**UNEARNED_SHARE)
+    return fitted._replace(temperature=fitted.temperature * rise**OVERCONFIDENCE_SHARE)
 
 
 def as_after_refit(
     probabilities: np.ndarray, before: np.ndarray, after: np.ndarray, multi_label: bool
 ) -> np.ndarray:
     """The same answers, made as sure of themselves as the refit has made the model."""
-    temperature = _temperature_for(_confidence(after, 1.0, multi_label), before, multi_label)
-    return tempered(probabilities, temperature, multi_label)
+    temperature = _temperature_for(
+        _mean_top_probability(after, 1.0, multi_label), before, multi_label
+    )
+    return with_temperature(probabilities, temperature, multi_label)
 
 
 def _temperature_for(confidence: float, probabilities: np.ndarray, multi_label: bool) -> float:
     def gap(log_temperature: float) -> float:
-        ours = _confidence(probabilities, np.exp(log_temperature), multi_label)
+        ours = _mean_top_probability(probabilities, np.exp(log_temperature), multi_label)
         return abs(ours - confidence) + 1e-4 * log_temperature**2
 
     return float(np.exp(minimize_scalar(gap, bounds=(-3, 3), method="bounded").x))
 
 
-def _confidence(probabilities: np.ndarray, temperature: float, multi_label: bool) -> float:
-    cooled = tempered(probabilities, temperature, multi_label)
-    return float((np.maximum(cooled, 1 - cooled) if multi_label else cooled.max(axis=1)).mean())
+def _mean_top_probability(
+    probabilities: np.ndarray, temperature: float, multi_label: bool
+) -> float:
+    scaled = with_temperature(probabilities, temperature, multi_label)
+    return float((np.maximum(scaled, 1 - scaled) if multi_label else scaled.max(axis=1)).mean())
 
 
-def tempered(probabilities: np.ndarray, temperature: float, multi_label: bool) -> np.ndarray:
+def with_temperature(
+    probabilities: np.ndarray, temperature: float, multi_label: bool
+) -> np.ndarray:
     """What the probabilities become when the logits are divided by `temperature`."""
     if multi_label:
         return expit(logit(probabilities.clip(1e-30, 1 - 1e-7)) / temperature)
@@ -94,9 +100,9 @@ def tempered(probabilities: np.ndarray, temperature: float, multi_label: bool) -
 
 def best_temperature(probabilities: np.ndarray, targets: np.ndarray, multi_label: bool) -> float:
     def loss(log_temperature: float) -> float:
-        cooled = tempered(probabilities, np.exp(log_temperature), multi_label)
+        scaled = with_temperature(probabilities, np.exp(log_temperature), multi_label)
         # The prior keeps a few validation rows, all of them right, from making the model certain.
-        return cross_entropy(cooled, targets, multi_label).sum() + 2 * log_temperature**2
+        return cross_entropy(scaled, targets, multi_label).sum() + 2 * log_temperature**2
 
     return float(np.exp(minimize_scalar(loss, bounds=(-2, 2), method="bounded").x))
 

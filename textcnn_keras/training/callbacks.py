@@ -78,7 +78,7 @@ class BestEpoch(keras.callbacks.Callback):
             restore(self.model.trainable_variables, self.tokens, self.weights)
 
 
-class Interventions(keras.callbacks.Callback):
+class UserCallbackMonitor(keras.callbacks.Callback):
     """Tells a user's callbacks that steer from those that only watch. It goes just before them."""
 
     def __init__(self, best: BestEpoch) -> None:
@@ -98,7 +98,7 @@ class Interventions(keras.callbacks.Callback):
         """The one whose weights the model has, after any `restore_best_weights`."""
         return self._epoch_of.get(self._signature(), self._best.last)
 
-    def steered(self) -> bool:
+    def intervened(self) -> bool:
         """Whether they stopped the run, changed the learning rate or replaced the weights."""
         rates = self._rates - {float(np.float32(self.model.settings.learning_rate))}
         stopped = self._stopped and not self._best.stalled
@@ -132,14 +132,14 @@ class Deadline(keras.callbacks.Callback):
 
     def __init__(self, moment: float) -> None:
         super().__init__()
-        self.moment, self.struck = moment, False
+        self.moment, self.expired = moment, False
 
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
         if time.monotonic() >= self.moment:
-            self.struck = self.model.stop_training = True
+            self.expired = self.model.stop_training = True
 
 
-def looks_between_steps(callback: keras.callbacks.Callback) -> bool:
+def has_batch_hooks(callback: keras.callbacks.Callback) -> bool:
     if isinstance(callback, Deadline) or getattr(callback, "save_freq", None) == "epoch":
         return False
     own = (getattr(getattr(callback, hook), "__func__", None) for hook in BATCH_HOOKS)

@@ -18,6 +18,7 @@ from textcnn_keras.backend import keras
 from textcnn_keras.store import read_arrays, write_arrays
 from textcnn_keras.training.callbacks import BestEpoch, restore, snapshot
 from textcnn_keras.training.distribution import from_chief, is_chief
+from textcnn_keras.workspace import CHECKPOINT_NAME
 
 
 class Checkpoint(keras.callbacks.Callback):
@@ -29,7 +30,7 @@ class Checkpoint(keras.callbacks.Callback):
         digest = blake2b(identity, digest_size=16)
         for array in snapshot(model.weights, best.tokens):
             digest.update(array.tobytes())
-        self.path = folder / f"checkpoint-{digest.hexdigest()}.npz"
+        self.path = folder / CHECKPOINT_NAME.format(digest.hexdigest())
 
     def resume(self) -> None:
         if state := from_chief(read_checkpoint(self.path) if is_chief() else {}):

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 
 from textcnn_keras.config import Settings
+from textcnn_keras.data.audit import RARE_ROWS
 from textcnn_keras.data.examples import Examples
 from textcnn_keras.data.labels import Labels, absent_from, codes_in
 from textcnn_keras.errors import InputError
+from textcnn_keras.escapes import printable
 from textcnn_keras.progress import Progress
 from textcnn_keras.trained import Trained
 from textcnn_keras.vectors.sources import kind_of
-
-RARE_CLASS_ROWS = 5
 
 
 def check_task(
@@ -34,8 +34,8 @@ def check_task(
         )
     examples.weighted(class_weights(labels, settings))
     kind_of(settings.vectors)
-    if len(rare := labels.classes[np.isin(labels.counts(), range(1, RARE_CLASS_ROWS))]):
-        progress.note(f"Rare classes, with under {RARE_CLASS_ROWS} rows each: {_listed(rare)}.")
+    if len(rare := labels.classes[np.isin(labels.counts(), range(1, RARE_ROWS))]):
+        progress.note(f"Rare classes, with under {RARE_ROWS} rows each: {_listed(rare)}.")
 
 
 def check_abstention(
@@ -119,6 +119,6 @@ def class_weights(labels: Labels, settings: Settings) -> np.ndarray:
     return weights
 
 
-def _listed(names: Sequence | np.ndarray, most: int = 10) -> str:
-    more = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(map(str, names[:most])) + more
+def _listed(names: Sequence | np.ndarray) -> str:
+    more = f" and {len(names) - 10} more" if len(names) > 10 else ""
+    return ", ".join(map(printable, names[:10])) + more

@@ -13,6 +13,7 @@ from textcnn_keras.distillation.label_names import class_descriptions
 from textcnn_keras.distillation.replay import replayed_labels
 from textcnn_keras.distillation.soft_labels import FEW_ROWS, Student, soft_labels, teacher_rows
 from textcnn_keras.distillation.transfer_texts import transfer_texts
+from textcnn_keras.escapes import printable
 from textcnn_keras.metrics import cross_entropy
 from textcnn_keras.trained import Trained
 from textcnn_keras.training import calibration
@@ -93,7 +94,7 @@ class Distillation:
         after = runner.fit("Fine-tuning", tuning, real, held_out, callbacks, rate_scale=0.4)
 
         now = runner.probabilities(held_out)
-        if self.parts.chooses and all(
+        if self.parts.can_select and all(
             self._errors_and_loss(probabilities) < self._errors_and_loss(now)
         ):
             runner.progress.note(
@@ -110,7 +111,7 @@ class Distillation:
         lines = ["With no labelled rows to learn from, the model finds:"]
         for code, name in enumerate(self.model.classes):
             rows = np.flatnonzero(predicted == code)
-            lines.append(f"{name}, in {len(rows) / len(predicted):.0%} of the texts")
+            lines.append(f"{printable(name)}, in {len(rows) / len(predicted):.0%} of the texts")
             # The unlabelled texts are shuffled, so these are typical ones and not the best.
             lines += [f"  {self.unlabelled[row][:90]!r}" for row in rows[:SHOWN_TEXTS]]
         if not len(self.held_out):
@@ -148,7 +149,7 @@ class Distillation:
         student = None
         if validation_probabilities is not None:
             blended_on = self.parts.validation.take(
-                np.arange(len(self.held_out) * self.parts.chooses)
+                np.arange(len(self.held_out) * self.parts.can_select)
             )
             student = Student(runner.probabilities(rows), validation_probabilities, blended_on)
         identity = model.settings.seed, described, self.encoder and self.encoder.identity
@@ -160,7 +161,7 @@ class Distillation:
             with runner.progress.bar("The teacher is reading", len(labelled) + len(texts)) as bar:
                 return soft_labels(*given, lambda count: bar.update(min(count, bar.total - bar.n)))
 
-        targets = runner.remembered(digest.hexdigest(), compute)
+        targets = runner.cached(digest.hexdigest(), compute)
         return rows
 
     def _errors_and_loss(self, probabilities: np.ndarray) -> np.ndarray:
@@ -168,6 +169,6 @@ class Distillation:
         temperature, _ = calibration.on_validation(
             probabilities, self.parts.validation.labels, model
         )
-        calibrated = calibration.tempered(probabilities, temperature, model.multi_label)
+        calibrated = calibration.with_temperature(probabilities, temperature, model.multi_label)
         wrong = 1 - targets[np.arange(len(targets)), calibrated.argmax(axis=1)]
         return [wrong, cross_entropy(calibrated, targets, model.multi_label)] @ weights

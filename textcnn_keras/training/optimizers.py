@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from textcnn_keras.backend import keras, tf
-from textcnn_keras.config import Settings
+from textcnn_keras.config import ADADELTA, Settings
 
 
 class LazyAdam(keras.optimizers.Adam):
@@ -57,7 +57,7 @@ class LazyAdadelta(keras.optimizers.Adadelta):
 
 NAMED = {
     "adam": (LazyAdam, {}),
-    "adadelta": (LazyAdadelta, {"rho": 0.95, "epsilon": 1e-6}),  # the paper's
+    "adadelta": (LazyAdadelta, ADADELTA),
     "sgd": (keras.optimizers.SGD, {}),
 }
 

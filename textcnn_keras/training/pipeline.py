@@ -100,13 +100,13 @@ def train(
             f"{cut:,} texts are cut at max_tokens={settings.max_tokens} for training. "
             "Prediction reads whole texts."
         )
-    runner = StageRunner(model, labels, corpus, parts.chooses, progress, checkpoints)
+    runner = StageRunner(model, labels, corpus, parts.can_select, progress, checkpoints)
     teacher = Distillation(runner, model, parts, rows, held_out, encoder, unlabelled, descriptions)
     transfer, repeats = teacher.mixed_rows() if timing == "first" else (NO_ROWS, 1)
     if parent and missing:
         transfer, repeats = teacher.replayed_rows(parent, missing)
     mixed = np.append(rows.repeat(repeats), transfer)
-    epochs = _epochs(corpus.lengths(mixed), len(labels.classes), settings, bool(parent))
+    epochs = _epochs(corpus, mixed, len(labels.classes), settings, bool(parent))
     settings = replace(settings, epochs=settings.epochs or epochs)
     model = replace(model, settings=settings)
     # Scrambled texts are as new to a model after more training as before, unlike any real row.
@@ -117,14 +117,14 @@ def train(
     if timing == "after":
         stage = teacher.after(stage, callbacks)
     raw = runner.probabilities(held_out)
-    if inherited and not parts.chooses:
+    if inherited and not parts.can_select:
         fitted = calibration.matching(inherited, runner.probabilities(probe), model)
     else:
         fitted = calibration.on_validation(raw, parts.validation.labels, model)
-    probabilities = calibration.tempered(raw, fitted.temperature, model.multi_label)
+    probabilities = calibration.with_temperature(raw, fitted.temperature, model.multi_label)
 
     # What a user's callbacks steered must be the model that they get.
-    refit = settings.refit and not given and not stage.steered
+    refit = settings.refit and not given and not stage.intervened
     if refit := refit and len(held_out) >= max(MIN_REFIT_SHARE * len(examples), 1):
         before = runner.probabilities(probe)
         shorter = replace(stage.settings, epochs=math.ceil(stage.last_epoch / 2))
@@ -135,7 +135,7 @@ def train(
             fitted = calibration.after_refit(fitted, before, after, model)
         if settings.abstains:  # the threshold must suit the finished model
             raw = calibration.as_after_refit(raw, before, after, model.multi_label)
-            probabilities = calibration.tempered(raw, fitted.temperature, model.multi_label)
+            probabilities = calibration.with_temperature(raw, fitted.temperature, model.multi_label)
 
     engine = "numba" if runner.engine is NumbaTrainer else "keras"
     learnt = np.append(parts.train_keys, parts.validation_keys[: None if refit else 0])
@@ -195,10 +195,13 @@ def _dev_fraction(settings: Settings, rows: int, timing: str | None) -> float:
     return 0.0 if too_few else settings.dev_fraction
 
 
-def _epochs(lengths: np.ndarray, classes: int, settings: Settings, continues: bool) -> int:
-    epochs = 8 * (10_000 / len(lengths)) ** 0.4  # more data gets more steps but fewer passes
+def _epochs(
+    corpus: Corpus, rows: np.ndarray, classes: int, settings: Settings, continues: bool
+) -> int:
+    epochs = 8 * (10_000 / len(rows)) ** 0.4  # more data gets more steps but fewer passes
     epochs *= max(classes / 6, 1) ** 0.25  # many classes take longer to tell apart
-    long_share = np.mean(lengths.clip(max=settings.max_tokens) > 2 * SHORT_TEXT)
+    long_share = np.mean(corpus.lengths(rows).clip(max=settings.max_tokens) > 2 * SHORT_TEXT)
     epochs *= 1 + (settings.skimming > 0) * long_share
+    epochs *= 1 + 2 * settings.token_dropout * corpus.unspaced_share(rows)
     epochs *= CONTINUING_EPOCHS if continues else 1
     return max(2, min(60, round(epochs)))

@@ -41,7 +41,7 @@ def data_record(examples: Examples, unlabelled: Sequence[str]) -> dict[str, Any]
         "rows": len(examples),
         "characters": characters,
         "unlabelled_texts": len(unlabelled),
-        "labels": dict(zip(map(str, labels.classes), labels.counts().tolist(), strict=True)),
+        "labels": labels.counts_by_name(),
     }
 
 

@@ -17,9 +17,9 @@ from textcnn_keras.trained import Trained
 from textcnn_keras.training.batches import SHORT_TEXT, Corpus
 from textcnn_keras.training.callbacks import (
     BestEpoch,
-    Interventions,
     ProgressBar,
-    looks_between_steps,
+    UserCallbackMonitor,
+    has_batch_hooks,
     snapshot,
 )
 from textcnn_keras.training.checkpoint import Checkpoint, read_checkpoint, write_checkpoint
@@ -29,6 +29,7 @@ from textcnn_keras.training.keras_step import KerasTrainer
 from textcnn_keras.training.numba_step import NumbaTrainer, numba_scorer
 from textcnn_keras.training.objectives import loss_and_metrics
 from textcnn_keras.training.optimizers import make_optimizer, serializable
+from textcnn_keras.workspace import CHECKPOINT_NAME
 
 NO_ROWS = np.arange(0)
 
@@ -39,13 +40,13 @@ class StageResult(NamedTuple):
     history: dict[str, list[float]]
     best_epoch: int  # counted from 1
     last_epoch: int
-    steered: bool  # by the user's callbacks
+    intervened: bool  # by the user's callbacks
 
 
 class StageRunner:
     """Trains one graph on parts of one corpus.
 
-    chooses: whether the validation rows are enough to pick an epoch.
+    can_select: whether the validation rows are enough to pick an epoch.
     """
 
     def __init__(
@@ -53,12 +54,12 @@ class StageRunner:
         model: Trained,
         labels: Labels,
         corpus: Corpus,
-        chooses: bool,
+        can_select: bool,
         progress: Progress,
         checkpoint_folder: Path | None,
     ) -> None:
         self.graph, self.corpus, self.progress = starting_graph(model, labels), corpus, progress
-        self.measure, self.chooses = selection_measure(labels, model.settings), chooses
+        self.measure, self.can_select = selection_measure(labels, model.settings), can_select
         self.checkpoint_folder, self.checkpoints = checkpoint_folder, list[Path]()
         settings = model.settings
         one_cpu = strategy().num_replicas_in_sync == 1 and not tf.config.list_logical_devices("GPU")
@@ -88,7 +89,7 @@ class StageRunner:
         if not settings.named_optimizer:  # weight decay and momentum move the other rows too
             tokens = np.arange(len(self.corpus.used_tokens))
 
-        measure = f"val_{self.measure}" if self.chooses and len(validation) else None
+        measure = f"val_{self.measure}" if self.can_select and len(validation) else None
         # Span dropout can hide the phrase that decides a long text until the last epochs.
         drops_spans = settings.skimming and np.median(self.corpus.lengths(rows)) > 2 * SHORT_TEXT
         best = BestEpoch(measure, settings.epochs if drops_spans else settings.patience, tokens)
@@ -107,7 +108,7 @@ class StageRunner:
             rows, settings, lambda: model.steps_done() // steps, bucketed=pays_for_padding
         )
         takes_chunks = not pays_for_padding and settings.named_optimizer
-        if not takes_chunks or any(map(looks_between_steps, callbacks)):
+        if not takes_chunks or any(map(has_batch_hooks, callbacks)):
             data = data.rebatch(settings.batch_size)
             data = data.apply(tf.data.experimental.assert_cardinality(steps))
         held_out = (
@@ -115,7 +116,7 @@ class StageRunner:
         )
         shown, users = (
             ProgressBar(self.progress, title, settings.epochs, steps),
-            Interventions(best),
+            UserCallbackMonitor(best),
         )
         with shown.bar:
             model.fit(
@@ -137,7 +138,7 @@ class StageRunner:
         if best.stalled:
             self.progress.note(f"The validation score has stalled, so epoch {best.best} is kept.")
         return StageResult(
-            settings, rate_scale, best.history, users.kept_epoch(), best.last, users.steered()
+            settings, rate_scale, best.history, users.kept_epoch(), best.last, users.intervened()
         )
 
     def probabilities(self, rows: np.ndarray) -> np.ndarray:
@@ -147,11 +148,11 @@ class StageRunner:
             found[group] = self._score(self.corpus.tokens(rows[group]).padded())
         return found
 
-    def remembered(self, digest: str, compute: Callable[[], np.ndarray]) -> np.ndarray:
+    def cached(self, digest: str, compute: Callable[[], np.ndarray]) -> np.ndarray:
         """The chief's result of a long computation, kept with the checkpoints for a resumed run."""
         if not (self.checkpoint_folder and is_chief()):
             return from_chief({"result": [compute()]} if is_chief() else {})["result"][0]
-        self.checkpoints.append(path := self.checkpoint_folder / f"checkpoint-{digest}.npz")
+        self.checkpoints.append(path := self.checkpoint_folder / CHECKPOINT_NAME.format(digest))
         if not (found := read_checkpoint(path)):
             write_checkpoint(path, found := {"result": [compute()]})
         return from_chief(found)["result"][0]

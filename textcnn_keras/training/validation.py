@@ -24,7 +24,7 @@ ENOUGH_FOR_ANY_CLASSES = 500
 class Split(NamedTuple):
     train: Examples
     validation: Examples  # may be empty
-    chooses: bool  # whether it is large enough to choose an epoch or a model
+    can_select: bool  # whether it is large enough to choose an epoch or a model
     train_keys: np.ndarray
     validation_keys: np.ndarray
 

@@ -16,6 +16,7 @@ from textcnn_keras.text.tokenizer import INSIDE_WORD
 from textcnn_keras.text.vocabulary import as_entries
 from textcnn_keras.vectors.encoder import Encoder, hub_identity
 from textcnn_keras.vectors.languages import NO_SCRIPT, REVISIONS, script_of
+from textcnn_keras.vectors.sentence_encoder import DEPTHS, SentenceEncoder
 from textcnn_keras.vectors.table import Vectors, standardised
 
 MAIN_SHARE, MINOR_SHARE = 0.2, 0.002  # of the corpus's letters
@@ -25,7 +26,7 @@ MINOR_ENTRIES = 4000
 def distilled_vectors(name: str, units: Counter[str], dim: int, progress: Progress) -> Vectors:
     progress.note(f"Vectors: distilled from {name}.")
     encoder = Encoder(name, progress)
-    parts = [_cached_part(encoder, *wanted) for wanted in _scripts(units).items()]
+    parts = [_cached_part(encoder, *wanted, progress) for wanted in _scripts(units).items()]
     entries, ids, table = (np.concatenate(column) for column in zip(*parts, strict=True))
     order = np.argsort(ids)  # vocabularies list their frequent entries first
     # The cache may have been written with another character table, so respell its entries.
@@ -61,7 +62,9 @@ def _scripts(units: Counter[str]) -> dict[str, int | None]:
     }
 
 
-def _cached_part(encoder: Encoder, script: str, limit: int | None) -> tuple[np.ndarray, ...]:
+def _cached_part(
+    encoder: Encoder, script: str, limit: int | None, progress: Progress
+) -> tuple[np.ndarray, ...]:
     for key in _cache_keys(encoder):
         path = vectors_folder(key) / f"{script}-{limit or 'all'}.npz"
         if path.exists():
@@ -70,7 +73,8 @@ def _cached_part(encoder: Encoder, script: str, limit: int | None) -> tuple[np.n
         ids = _first_places(as_entries(*encoder.pieces()))
         entries = [e for e in ids if script_of(e.removeprefix(INSIDE_WORD)[0]) == script][:limit]
         chosen = [ids[entry] for entry in entries]
-        table = encoder.embed_pieces(chosen, f"Distilling {script.title()} vectors, once")
+        with progress.bar(f"Distilling {script.title()} vectors, once", len(chosen)) as bar:
+            table = SentenceEncoder(encoder, DEPTHS, bar.update).read_pieces(chosen)
         with replacing(path) as file:
             np.savez(file, np.array(entries, str), np.array(chosen, int), table.astype("float16"))
     with np.load(path) as saved:

@@ -1,7 +1,7 @@
-"""Whole texts through an encoder, for the teacher.
+"""Runs an encoder: on whole texts for the teacher, and on single pieces for static vectors.
 
-What the CNN learns grows with how much its teacher can read in the time. So the transformer runs in
-LiteRT with 8-bit weights. That model is converted once and cached, with the token embedding beside
+The transformer runs in LiteRT with 8-bit weights, over three times as fast as in TensorFlow.
+That model is converted once and cached, with the token embedding beside
 it, which would otherwise take most of the converter's memory.
 """
 
@@ -11,18 +11,19 @@ from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
-import numba
 import numpy as np
 
 from textcnn_keras.atomic import replacing
 from textcnn_keras.backend import keras, tf, to_litert
 from textcnn_keras.cache import cache_folder
+from textcnn_keras.kernels.native import thread_count
 from textcnn_keras.quiet import silenced
-from textcnn_keras.text.tokenizer import Tokens, like_lengths
-from textcnn_keras.vectors.encoder import BATCH_TOKENS, Encoder
+from textcnn_keras.text.tokenizer import Tokens, length_buckets
+from textcnn_keras.vectors.encoder import Encoder
 
-MAX_TOKENS = 256
+MAX_TOKENS, BATCH_TOKENS = 256, 1536
 READ_CHARACTERS = 10 * MAX_TOKENS
+DEPTHS = (2 / 3, 5 / 6, 1)
 
 
 class SentenceEncoder:
@@ -44,8 +45,7 @@ class SentenceEncoder:
         self._tokenizer, self._table = encoder.tokenizer, np.load(table, mmap_mode="r")
         self._depths, self._done = len(depths), done
         with silenced():
-            threads = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
-            interpreter = Interpreter(model_content=layers.read_bytes(), num_threads=threads)
+            interpreter = Interpreter(model_content=layers.read_bytes(), num_threads=thread_count())
             interpreter.allocate_tensors()
         self._run = interpreter.get_signature_runner()
 
@@ -55,10 +55,21 @@ class SentenceEncoder:
             return np.empty((0, self._depths, self._table.shape[1]), np.float32)
         clean = [text[:READ_CHARACTERS].encode(errors="replace").decode() for text in texts]
         encoded = [list(encoding.ids) for encoding in self._tokenizer.encode_batch(clean)]
-        tokens = Tokens.of([np.array([*ids[:-1][: MAX_TOKENS - 1], ids[-1]]) for ids in encoded])
+        cut = [np.array([*ids[:-1][: MAX_TOKENS - 1], ids[-1]]) for ids in encoded]
+        return self._means(Tokens.of(cut))
+
+    def read_pieces(self, ids: Sequence[int]) -> np.ndarray:
+        """[pieces, 2, features]: each piece read as a whole text, and its input vector."""
+        first, last = self._tokenizer.encode("").ids
+        texts = np.array([(first, piece, last) for piece in ids], np.int32).ravel()
+        outputs = self._means(Tokens(texts, 3 * np.arange(len(ids) + 1)))[:, -1]
+        both = np.stack([outputs, self._table[list(ids)]], axis=1)
+        return both / np.linalg.norm(both, axis=2, keepdims=True).clip(1e-12)
+
+    def _means(self, tokens: Tokens) -> np.ndarray:
         lengths = np.diff(tokens.offsets)
-        features = np.empty((len(texts), self._depths, self._table.shape[1]), np.float32)
-        for rows in like_lengths(lengths, BATCH_TOKENS):
+        features = np.empty((len(lengths), self._depths, self._table.shape[1]), np.float32)
+        for rows in length_buckets(lengths, BATCH_TOKENS):
             vectors = self._table[tokens.take(rows).padded()].astype(np.float32)
             present = np.arange(vectors.shape[1]) < lengths[rows, None]
             features[rows] = self._run(vectors=vectors, present=present)["sums"]
@@ -86,4 +97,4 @@ def _convert(encoder: Encoder, depths: Sequence[float], model: Path, table: Path
     with replacing(table) as path:
         np.save(path, tf.cast(embedding.embeddings.value, tf.float16))
     with replacing(model) as path:
-        path.write_bytes(to_litert(traced, variables, quantised=True))
+        path.write_bytes(to_litert(traced, variables, quantized=True))

@@ -57,7 +57,7 @@ def initial_embedding(
     tokenizer = Tokenizer(choose_vocabulary(in_chunks(texts), units, entries, size, candidates))
     rows, is_random = known.rows_for(tokenizer, settings.seed)
     uses = count_tokens(units, tokenizer)
-    if kind in {"auto", "encoder"}:
+    if kind == "encoder":
         rows /= len(CHANNELS[settings.channels])  # the filters see the sum
     if known.entries:
         progress.note(_coverage(uses, tokenizer, known))

@@ -34,7 +34,7 @@ class Formatter:
     def text_lines(self, probabilities: np.ndarray) -> str:
         """Labels and probabilities, parted by tabs."""
         if not self.top_k and not self.model.multi_label:
-            return self._single_lines(probabilities, _text_start, "{:.4f}\n")
+            return self._single_lines(probabilities, _text_start, f"{{:.{DIGITS}f}}\n")
         rows = zip(*self.columns(probabilities), strict=True)
         return "".join("\t".join(map(_as_field, row)) + "\n" for row in rows)
 
@@ -105,5 +105,5 @@ def _as_field(value: Any) -> str:
     if isinstance(value, list):
         return ",".join(map(_as_field, value))
     if isinstance(value, float):
-        return f"{value:.4f}"
+        return f"{value:.{DIGITS}f}"
     return "" if value is None else " ".join(str(value).split())

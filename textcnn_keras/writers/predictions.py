@@ -13,9 +13,11 @@ from textcnn_keras.readers.unlabelled import Unlabelled
 from textcnn_keras.writers.formatter import Formatter
 from textcnn_keras.writers.tables import Output, encoded, write_csv, write_parquet, writer_for
 
+MAX_SCORERS = 4  # one thread formats every line, so more would only hold more chunks in memory
+
 
 def print_predictions(
-    records: Unlabelled, formatter: Formatter, to: BinaryIO, as_json: bool, guard: bool = True
+    records: Unlabelled, formatter: Formatter, to: BinaryIO, as_json: bool, guard: bool
 ) -> int:
     """A line for each record. Unless JSON is asked for, a table comes back as a table.
 
@@ -25,14 +27,12 @@ def print_predictions(
         _print_lines(records, formatter, to, as_json)
         return 0
     output = Output(_columns(records, formatter), _rows(records, formatter), {}, guard=guard)
-    write_csv(output, to, "\t" if records.table.description.startswith("tab") else ",")
+    write_csv(output, to, "\t" if records.table.separator == "\t" else ",")
     to.flush()
     return output.guarded
 
 
-def save_predictions(
-    records: Unlabelled, formatter: Formatter, path: Path, guard: bool = True
-) -> int:
+def save_predictions(records: Unlabelled, formatter: Formatter, path: Path, guard: bool) -> int:
     """As `print_predictions`, in the format that the path's ending names."""
     write, columns = writer_for(path), _columns(records, formatter)
     types = _arrow_types(records, formatter, columns) if write is write_parquet else {}
@@ -46,7 +46,7 @@ def save_predictions(
 
 def _print_lines(records: Unlabelled, formatter: Formatter, to: BinaryIO, as_json: bool) -> None:
     lines = formatter.json_lines if as_json else formatter.text_lines
-    model, threads = formatter.model, thread_count()
+    model, threads = formatter.model, min(thread_count(), MAX_SCORERS)
 
     def score(texts: list[str]) -> Any:
         return model.score_tokens(model.tokenizer.encode(texts))  # with no threads of its own

@@ -32,7 +32,7 @@ class Output:
     columns: list[str]
     chunks: Iterable[list[Row]]
     types: dict[str, Any]  # Arrow types, for the columns where the first rows may not show them
-    marked: bool = False  # CSV starts with the byte-order mark that Excel needs to see UTF-8
+    bom: bool = False  # CSV starts with the byte-order mark that Excel needs to see UTF-8
     guard: bool = True  # in CSV, a cell that a spreadsheet would run gains a leading apostrophe
     guarded: int = 0  # how many cells did, once the table is written
     metadata: Any = None  # for Parquet, where pandas finds its index
@@ -54,7 +54,8 @@ def saving_rows(path: Path, columns: list[str], types: dict[str, Any]) -> Iterat
     write(Output(columns, [], {}), io.BytesIO())  # a missing extra should show before long work
     with replacing(path) as temporary, temporary.open("wb") as file:
         yield rows
-        write(Output(columns, [rows] if rows else [], types, marked=path.suffix == ".csv"), file)
+        is_csv = path.suffix.lower() == ".csv"
+        write(Output(columns, [rows] if rows else [], types, bom=is_csv), file)
 
 
 def encoded(text: str) -> bytes:
@@ -70,7 +71,7 @@ def write_csv(output: Output, file: BinaryIO, separator: str = ",") -> None:
             return f"'{text}"
         return text
 
-    file.write(codecs.BOM_UTF8 if output.marked else b"")
+    file.write(codecs.BOM_UTF8 if output.bom else b"")
     header: list[Row] = [output.columns]
     for rows in chain([header], output.chunks):
         text = io.StringIO()
