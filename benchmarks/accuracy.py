@@ -21,7 +21,7 @@ from textcnn_keras import TextClassifier
 
 PAPER_SETS = ["mr", "sst1", "sst2", "subj", "trec", "cr", "mpqa"]
 OTHER_SETS = ["banking77", "thucnews_titles", "waimai_10k", "tweeteval_emotion", "sms_spam"]
-OTHER_SETS += ["imdb_sample", "tweets_arabic"]
+OTHER_SETS += ["imdb_sample", "tweets_arabic", "search_snippets", "wisesight_thai"]
 THREAD_LIMITS = ["OPENBLAS_NUM_THREADS", "TF_NUM_INTRAOP_THREADS", "NUMBA_NUM_THREADS"]
 
 OURS = {

@@ -13,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils import estimator_checks
 
-from textcnn_keras import InputError, TextClassifier
+from textcnn_keras import InputError, TextClassifier, tune
 from textcnn_keras.backend import keras
 from textcnn_keras.config import FIELDS, PRESETS
 from textcnn_keras.data.examples import Examples
@@ -258,3 +258,10 @@ def test_one_phrase_in_a_long_text_can_decide_the_majority_label():
 
     clf = TextClassifier(**TINY | {"num_filters": 32}, refit=False).fit(*rows(1000, 0))
     assert clf.score(*rows(200, 1)) > 0.97
+
+
+def test_held_out_rows_must_come_as_texts_and_labels(fitted, tmp_path):
+    with pytest.raises(InputError, match=r"test must be \(texts, labels\)"):
+        fitted.export(tmp_path, test="rows.csv")
+    with pytest.raises(InputError, match="set dev_fraction"):
+        tune(*topic_rows(30), dev=0.2)

@@ -168,3 +168,31 @@ def test_continues_from_a_model_fitted_on_numbers(textcnn, tmp_path):
     data = write_rows(tmp_path / "rows.tsv", texts, numbers)
     assert textcnn("train", data, "--start-from", model, "--out", model, "--epochs=1")[0] == 0
     assert load(model).predict(["noodles", "goal"]).tolist() == ["0", "1"]
+
+
+def test_predict_never_replaces_the_file_on_its_standard_input(model_folder, tmp_path):
+    (path := tmp_path / "new.csv").write_text("text,id\ngoal,1\n")
+    with path.open() as stream:
+        done = run_python(
+            "-m", "textcnn_keras", "predict", model_folder, "--out", path, stdin=stream
+        )
+    assert "is the input file" in done.stderr and path.read_text() == "text,id\ngoal,1\n"
+
+
+def test_an_unknown_encoding_for_standard_input_is_named(model_folder):
+    done = run_python("-m", "textcnn_keras", "predict", model_folder, "--encoding=utf-9", input="a")
+    assert done.returncode == 2 and "utf-9" in done.stderr and "Traceback" not in done.stderr
+
+
+def test_continuing_takes_the_training_split_of_a_json_file(textcnn, model_folder, tmp_path):
+    rows = [{"text": text, "label": label} for text, label in zip(*topic_rows(40), strict=True)]
+    (path := tmp_path / "splits.json").write_text(
+        json.dumps({"test": rows[30:], "train": rows[:30]})
+    )
+    options = "--start-from", model_folder, "--out", tmp_path / "m", "--epochs=1", "--json"
+    assert json.loads(textcnn("train", path, *options)[1])["rows"] == 30
+
+
+def test_export_refuses_two_destinations(textcnn, model_folder, tmp_path):
+    code, _, notes = textcnn("export", model_folder, tmp_path / "a", "--out", tmp_path / "b")
+    assert code == 2 and "once" in notes and not list(tmp_path.iterdir())

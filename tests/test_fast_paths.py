@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from conftest import AWKWARD_TEXTS, FILLER, TINY, multi_label_rows, topic_rows
+from conftest import AWKWARD_TEXTS, FILLER, TINY, multi_label_rows, run_python, topic_rows
 
 from textcnn_keras.backend import keras, tf
 from textcnn_keras.config import Settings
@@ -216,3 +216,22 @@ def test_lookup_predictor_stays_exact_with_large_weights():
 def test_other_models_score_a_text_the_same_in_any_batch(given):
     together, alone = check_predictor(random_model(**given)[1])
     np.testing.assert_allclose(together[:20], alone, atol=1e-5)
+
+
+def test_token_ids_of_another_integer_type_score_the_same(fitted):
+    model = fitted.predictor_
+    tokens = model.tokenizer.encode(topic_rows(9)[0])
+    other = tokens._make([tokens.ids.astype(np.int64), tokens.offsets.astype(np.int32)])
+    np.testing.assert_array_equal(model.score_tokens(tokens), model.score_tokens(other))
+
+
+def test_a_user_with_no_home_can_predict(model_folder):
+    script = f"""
+import os, pwd
+os.environ.pop("HOME", None), os.environ.pop("XDG_CACHE_HOME", None)
+pwd.getpwuid = lambda user: {{}}[user]
+from textcnn_keras import load
+from textcnn_keras.kernels import native
+print(load({str(model_folder)!r}).predict(["goal"])[0], native._read("absent"))
+"""
+    assert run_python("-c", script).stdout == "sport None\n"

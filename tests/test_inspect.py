@@ -111,3 +111,9 @@ def test_the_sample_is_inspected_without_tensorflow():
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     assert json.loads(done.stdout)["rows"] == 1600
     assert "tensorflow" not in done.stderr
+
+
+def test_a_label_cannot_send_escape_codes_to_the_terminal(textcnn, tmp_path):
+    (path := tmp_path / "rows.csv").write_text("text,label\n" + "soup,a\bb\ngoal,c\n" * 9)
+    code, printed, _ = textcnn("inspect", path)
+    assert code == 0 and "a b" in printed and "\b" not in printed

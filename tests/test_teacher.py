@@ -5,6 +5,7 @@ import pytest
 from conftest import AWKWARD_TEXTS, QUICK, as_flags, topic_rows, write_encoder
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.preprocessing import normalize
 
 from textcnn_keras import InputError, TextClassifier, load, tune
 from textcnn_keras.backend import keras
@@ -149,3 +150,28 @@ def test_snippets_neither_cut_words_nor_run_them_together(fitted, tokenizer):
     made = {word for text in Snippets(texts, fitted.trained_).make(3000) for word in text.split()}
     own = set(" ".join(texts).split())
     assert own < made <= own | set(tokenizer.vocabulary)
+
+
+def test_a_fit_that_changes_only_the_cnn_reuses_the_soft_labels(encoder, capsys):
+    def teacher_reads(labels=LABELS, **given):
+        clf = TextClassifier(**QUICK | {"vectors": encoder, "verbose": True, "epochs": 1} | given)
+        clf.fit(TEXTS[:12], labels[:12])
+        return "The teacher is reading" in capsys.readouterr().err
+
+    assert teacher_reads() and not teacher_reads(dropout=0.5, num_filters=5)
+    assert teacher_reads([[label] for label in LABELS]) and teacher_reads(LABELS[::-1])
+
+
+def test_synthetic_text_scales_what_the_teacher_labels(encoder, monkeypatch):
+    asked = []
+    monkeypatch.setattr(Snippets, "make", lambda self, words: asked.append(words) or ["goal"])
+    for scale in (1, 0.25, 0):
+        settings = QUICK | {"vectors": encoder, "epochs": 1, "synthetic_text": scale}
+        TextClassifier(**settings).fit(TEXTS[:8], LABELS[:8])
+    assert asked == [1000, 250]
+
+
+def test_a_piece_is_read_as_a_text_of_its_own(encoder):
+    reader = SentenceEncoder(Encoder(str(encoder), Progress(False)), (1,), int)
+    expected = normalize(reader.read(["goal", "laptop"])[:, 0])
+    np.testing.assert_allclose(reader.read_pieces([4, 7])[:, 0], expected, atol=1e-3)

@@ -91,6 +91,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         adversarial: float | None = None,
         skimming: float | None = None,
         token_dropout: float | None = None,
+        synthetic_text: float = Settings.synthetic_text,
         loss: str = Settings.loss,
         class_weight: str | Mapping[Any, float] = Settings.class_weight,
         batch_size: int = Settings.batch_size,

@@ -172,6 +172,11 @@ class Settings:
         _FRACTION,
         "The same for single tokens, in Chinese, Thai and other scripts written without spaces.",
     )
+    synthetic_text: float = _setting(
+        1.0,
+        _number(float, "a number from 0 to 10", lambda n: 0 <= n <= 10),
+        "How much synthetic text the teacher labels in distillation, as a multiple of the usual.",
+    )
     loss: str = _setting(
         "cross-entropy", _one_of("cross-entropy", "squared-error"), "What training lowers."
     )

@@ -1,5 +1,7 @@
 """The command line. Each command parses, calls one library function and prints."""
 
+import atexit
+import gc
 import importlib
 import io
 import sys
@@ -46,6 +48,9 @@ def textcnn() -> None:
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    # TensorFlow makes a million lasting objects, and looking for garbage among them takes seconds.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             # A file or a pipe gets UTF-8 whatever the code page. A terminal shows what it can.

@@ -12,6 +12,7 @@ from textcnn_keras.metrics import scores_of
 from textcnn_keras.selection.folds import out_of_fold
 
 CHUNK_ROWS = 2048
+SYNTHETIC_TEXT = 0.15
 
 
 class Suspect(NamedTuple):
@@ -48,6 +49,8 @@ def find_wrong_labels(
 def rank_suspects(examples: Examples, folds: int, settings: dict[str, Any]) -> list[Suspect]:
     # Every row needs a suggestion, so rows of no class count as one more class here.
     settings = settings | {"none_label": None, "min_precision": None}
+    # A ranking needs less of the teacher's time than a finished model does.
+    settings = {"synthetic_text": SYNTHETIC_TEXT} | settings
     suspects = [
         suspect
         for rows, model in out_of_fold(examples, folds, settings)

@@ -1,6 +1,6 @@
 """Knowledge distillation in a run: when it happens, and its stages."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from hashlib import blake2b
 from typing import Any
@@ -27,6 +27,7 @@ FEW_LABEL_WORDS, BEST_WORDS, BEST_WORDS_PER_WORD = 120_000, 2_700_000, 40  # of 
 LABELLED_SHARE, MAX_REPEATS = 0.2, 20  # of an epoch that mixes labels and soft labels
 REPLAY_WORDS_PER_ROW = 20
 SHOWN_TEXTS = 3
+_latest: dict[str, np.ndarray] = {}
 
 
 def teacher_timing(
@@ -129,19 +130,19 @@ class Distillation:
     def _snippet_words(self, studied: np.ndarray) -> int:
         if not self.encoder:
             return 0
-        if self.model.settings.preset == "best":
+        settings = self.model.settings
+        if settings.preset == "best":
             real = self.runner.corpus.lengths(studied).sum() + 20 * len(self.unlabelled)
-            return int(np.clip(BEST_WORDS_PER_WORD * real, 2 * FEW_LABEL_WORDS, BEST_WORDS))
-        # The snippets thin out as the labels grow, so that no size of data is a cliff.
-        return round(FEW_LABEL_WORDS * np.clip(2 - 2 * len(self.rows) / FEW_ROWS, 0, 1))
+            usual = np.clip(BEST_WORDS_PER_WORD * real, 2 * FEW_LABEL_WORDS, BEST_WORDS)
+        else:  # the snippets thin out as the labels grow, so that no size of data is a cliff
+            usual = FEW_LABEL_WORDS * np.clip(2 - 2 * len(self.rows) / FEW_ROWS, 0, 1)
+        return round(settings.synthetic_text * usual)
 
     def _transfer_rows(self, validation_probabilities: np.ndarray | None) -> np.ndarray:
         """Adds the transfer texts to the corpus, with their soft labels."""
         runner, model, corpus = self.runner, self.model, self.runner.corpus
-        studied, described = (
-            self._teacher_rows(),
-            class_descriptions(model.classes, self.descriptions),
-        )
+        studied = self._teacher_rows()
+        described = class_descriptions(model.classes, self.descriptions)
         labelled, words = self.parts.train.take(studied), self._snippet_words(self.rows[studied])
         texts = transfer_texts(labelled, self.unlabelled, described, model, words)
         rows = corpus.add(texts, lambda at: (targets[at], np.ones(len(at), np.float32)))
@@ -154,6 +155,9 @@ class Distillation:
             student = Student(runner.probabilities(rows), validation_probabilities, blended_on)
         identity = model.settings.seed, described, self.encoder and self.encoder.identity
         digest = blake2b(repr(identity).encode() + corpus.fingerprint(self.rows), digest_size=16)
+        digest.update(
+            ascii((list(labelled.texts), len(self.unlabelled), model.multi_label)).encode()
+        )
         digest.update((student.transfer if student else model.embedding()).tobytes())
 
         def compute() -> np.ndarray:
@@ -161,7 +165,8 @@ class Distillation:
             with runner.progress.bar("The teacher is reading", len(labelled) + len(texts)) as bar:
                 return soft_labels(*given, lambda count: bar.update(min(count, bar.total - bar.n)))
 
-        targets = runner.cached(digest.hexdigest(), compute)
+        key = digest.hexdigest()
+        targets = runner.cached(key, lambda: _latest_soft_labels(key, compute))
         return rows
 
     def _errors_and_loss(self, probabilities: np.ndarray) -> np.ndarray:
@@ -172,3 +177,11 @@ class Distillation:
         calibrated = calibration.with_temperature(probabilities, temperature, model.multi_label)
         wrong = 1 - targets[np.arange(len(targets)), calibrated.argmax(axis=1)]
         return [wrong, cross_entropy(calibrated, targets, model.multi_label)] @ weights
+
+
+def _latest_soft_labels(key: str, compute: Callable[[], np.ndarray]) -> np.ndarray:
+    """A fit that differs from the last only in how the CNN trains, as in `tune`, reuses them."""
+    if (found := _latest.get(key)) is None:
+        _latest.clear()
+        found = _latest[key] = compute()
+    return found

@@ -31,10 +31,8 @@ class KerasTrainer(keras.Model):
         ids, targets, weights = keras.utils.unpack_x_y_sample_weight(data)
         replica = tf.distribute.get_replica_context()
         step = tf.cast(self.optimizer._iterations, tf.int32) * replica.num_replicas_in_sync
-        seed, rate = (
-            (self.settings.seed, step + replica.replica_id_in_sync_group),
-            self.settings.dropout,
-        )
+        seed = self.settings.seed, step + replica.replica_id_in_sync_group
+        rate = self.settings.dropout
         # One mask for a text and its perturbed copy. Both engines draw it from the step's number.
         draws = tf.random.stateless_uniform(
             (tf.shape(ids)[0], self.get_layer("head").kernel.shape[0]), seed

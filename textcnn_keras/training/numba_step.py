@@ -76,10 +76,7 @@ class NumbaTrainer(KerasTrainer):
     def _dropout_mask(self, texts: int, step: int) -> np.ndarray:
         """The Keras engine's, from one raw op: each further one would cost a fiftieth of a step."""
         shape = np.array([texts, self._host.dense[0][1].size], np.int32)
-        seed, rate = (
-            np.array([self.settings.seed, step], np.int32),
-            self.settings.dropout,
-        )
+        seed, rate = np.array([self.settings.seed, step], np.int32), self.settings.dropout
         draws = tf.raw_ops.StatelessRandomUniform(shape=shape, seed=seed).numpy()
         return (draws >= rate) / np.float32(1 - rate)
 

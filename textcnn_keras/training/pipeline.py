@@ -62,126 +62,189 @@ def train(
     strategy()  # workers must join their cluster before TensorFlow runs anything
     if checkpoints and is_chief():
         checkpoints.mkdir(parents=True, exist_ok=True)  # fail now, if it cannot be written
-    progress, labels = Progress(settings.verbose), examples.labels
     data = provenance.data_record(examples, unlabelled)
-    weight_of_class = class_weights(labels, settings)
-    examples = examples.weighted(weight_of_class)
-    given = validation and validation.of_classes(labels.classes).weighted(weight_of_class)
-    if given:  # one label for each row serves a multi-label task too
-        given = replace(given, labels=replace(given.labels, multi_label=labels.multi_label))
-    # `best` has a better teacher than the parent, as long as every class has rows.
-    all_have_rows = labels.counts().all()
-    prefers_encoder = settings.preset == "best" and all_have_rows
-    missing = missing_rows(parent, examples) if parent and not prefers_encoder else 0
-    timing = None if missing else teacher_timing(settings, labels, len(unlabelled), bool(parent))
-    if missing and not all_have_rows:  # a score on some classes would pass for all
-        settings = replace(settings, dev_fraction=0.0)
-    settings = replace(settings, dev_fraction=_dev_fraction(settings, len(examples), timing))
-    parts = split(examples, given, settings, parent, progress)
+    run = _Run(examples, settings, validation, parent, len(unlabelled))
+    run.initialise(unlabelled, descriptions, checkpoints)
+    run.add_transfer_texts()
+    run.fit_and_calibrate(callbacks)
+    run.refit()
+    return run.result(data)
 
-    texts = parts.train.texts
-    if unlabelled:
-        unlabelled = usable_unlabelled(unlabelled, parts.validation, settings.seed, progress)
-        if not (texts := [*texts, *unlabelled]):
-            raise InputError("Every unlabelled text is a copy of a validation text. Add others.")
-    encoder = teacher_encoder(settings, texts, progress) if timing else None
-    if parent:
-        model = extended_model(
-            parent, texts, labels, continuing(parent.settings, settings), progress
+
+class _Run:
+    """Starts by splitting the rows. Its public methods are the later steps, in their order."""
+
+    def __init__(
+        self,
+        examples: Examples,
+        settings: Settings,
+        validation: Examples | None,
+        parent: Trained | None,
+        unlabelled: int,
+    ) -> None:
+        self.progress, self.parent = Progress(settings.verbose), parent
+        self.labels = labels = examples.labels
+        weight_of_class = class_weights(labels, settings)
+        self.examples = examples = examples.weighted(weight_of_class)
+        given = validation and validation.of_classes(labels.classes).weighted(weight_of_class)
+        if given:  # one label for each row serves a multi-label task too
+            given = replace(given, labels=replace(given.labels, multi_label=labels.multi_label))
+        self.has_own_validation = bool(given)
+
+        # `best` has a better teacher than the parent, as long as every class has rows.
+        all_have_rows = labels.counts().all()
+        prefers_encoder = settings.preset == "best" and all_have_rows
+        self.missing_rows = missing_rows(parent, examples) if parent and not prefers_encoder else 0
+        timing = teacher_timing(settings, labels, unlabelled, bool(parent))
+        self.teacher_timing = timing = None if self.missing_rows else timing
+        if self.missing_rows and not all_have_rows:  # a score on some classes would pass for all
+            settings = replace(settings, dev_fraction=0.0)
+        share = _dev_fraction(settings, len(examples), timing)
+        self.settings = replace(settings, dev_fraction=share)
+        self.parts = split(examples, given, self.settings, parent, self.progress)
+
+    def initialise(
+        self, unlabelled: Sequence[str], descriptions: Mapping[Any, str], checkpoints: Path | None
+    ) -> None:
+        """The tokenizer and the starting weights, and the texts as token ids."""
+        parts, settings, labels, progress = self.parts, self.settings, self.labels, self.progress
+        texts = parts.train.texts
+        if unlabelled:
+            unlabelled = usable_unlabelled(unlabelled, parts.validation, settings.seed, progress)
+            if not (texts := [*texts, *unlabelled]):
+                raise InputError(
+                    "Every unlabelled text is a copy of a validation text. Add others."
+                )
+        encoder = teacher_encoder(settings, texts, progress) if self.teacher_timing else None
+        if self.parent:
+            settings = continuing(self.parent.settings, settings)
+            model = extended_model(self.parent, texts, labels, settings, progress)
+        else:
+            model = new_model(texts, labels, settings, progress)
+        self.model, self.settings = model, model.settings
+
+        self.corpus = corpus = Corpus(model.tokenizer, len(labels.classes))
+        self.rows, self.held_out = (corpus.add(part.texts, part.targets) for part in parts[:2])
+        if cut := np.count_nonzero(corpus.lengths(self.rows) > settings.max_tokens):
+            progress.note(
+                f"{cut:,} texts are cut at max_tokens={settings.max_tokens} for training. "
+                "Prediction reads whole texts."
+            )
+        self.runner = StageRunner(model, labels, corpus, parts.can_select, progress, checkpoints)
+        self.teacher = Distillation(
+            self.runner, model, parts, self.rows, self.held_out, encoder, unlabelled, descriptions
         )
-    else:
-        model = new_model(texts, labels, settings, progress)
 
-    corpus = Corpus(model.tokenizer, len(labels.classes))
-    rows, held_out = (corpus.add(part.texts, part.targets) for part in parts[:2])
-    settings, lengths = model.settings, corpus.lengths(rows)
-    if cut := np.count_nonzero(lengths > settings.max_tokens):
-        progress.note(
-            f"{cut:,} texts are cut at max_tokens={settings.max_tokens} for training. "
-            "Prediction reads whole texts."
+    def add_transfer_texts(self) -> None:
+        """Those that a teacher labels before training. The number of epochs then follows."""
+        self.transfer, self.repeats = NO_ROWS, 1
+        if self.teacher_timing == "first":
+            self.transfer, self.repeats = self.teacher.mixed_rows()
+        elif self.parent and self.missing_rows:
+            self.transfer, self.repeats = self.teacher.replayed_rows(self.parent, self.missing_rows)
+        self.mixed = np.append(self.rows.repeat(self.repeats), self.transfer)
+        classes, continues = len(self.labels.classes), bool(self.parent)
+        usual = _epochs(self.corpus, self.mixed, classes, self.settings, continues)
+        self.settings = replace(self.settings, epochs=self.settings.epochs or usual)
+        self.model = replace(self.model, settings=self.settings)
+
+    def fit_and_calibrate(self, callbacks: Sequence[Any]) -> None:
+        runner, model, parent = self.runner, self.model, self.parent
+        # Scrambled texts are as new to a model after more training as before, unlike any real row.
+        self.probe = probe = self.corpus.add_scrambled(self.rows, self.settings.seed)
+        inherited = parent and calibration.of_parent(parent, model, runner.probabilities(probe))
+        self.stage = runner.fit("Training", self.settings, self.mixed, self.held_out, callbacks)
+        if self.teacher_timing == "after":
+            self.stage = self.teacher.after(self.stage, callbacks)
+
+        self.uncalibrated = raw = runner.probabilities(self.held_out)
+        if inherited and not self.parts.can_select:
+            self.calibration = calibration.matching(inherited, runner.probabilities(probe), model)
+        else:
+            self.calibration = calibration.on_validation(raw, self.parts.validation.labels, model)
+        self.probabilities = self._calibrated(raw)
+
+    def refit(self) -> None:
+        """Go on training with the validation rows too."""
+        runner, stage, held_out = self.runner, self.stage, self.held_out
+        self.refitted = (
+            self.settings.refit
+            and not self.has_own_validation
+            and not stage.intervened  # the model that a user's callbacks left is the one they get
+            and len(held_out) >= max(MIN_REFIT_SHARE * len(self.examples), 1)
         )
-    runner = StageRunner(model, labels, corpus, parts.can_select, progress, checkpoints)
-    teacher = Distillation(runner, model, parts, rows, held_out, encoder, unlabelled, descriptions)
-    transfer, repeats = teacher.mixed_rows() if timing == "first" else (NO_ROWS, 1)
-    if parent and missing:
-        transfer, repeats = teacher.replayed_rows(parent, missing)
-    mixed = np.append(rows.repeat(repeats), transfer)
-    epochs = _epochs(corpus, mixed, len(labels.classes), settings, bool(parent))
-    settings = replace(settings, epochs=settings.epochs or epochs)
-    model = replace(model, settings=settings)
-    # Scrambled texts are as new to a model after more training as before, unlike any real row.
-    probe = corpus.add_scrambled(rows, settings.seed)
-    inherited = parent and calibration.of_parent(parent, model, runner.probabilities(probe))
-
-    stage = runner.fit("Training", settings, mixed, held_out, callbacks)
-    if timing == "after":
-        stage = teacher.after(stage, callbacks)
-    raw = runner.probabilities(held_out)
-    if inherited and not parts.can_select:
-        fitted = calibration.matching(inherited, runner.probabilities(probe), model)
-    else:
-        fitted = calibration.on_validation(raw, parts.validation.labels, model)
-    probabilities = calibration.with_temperature(raw, fitted.temperature, model.multi_label)
-
-    # What a user's callbacks steered must be the model that they get.
-    refit = settings.refit and not given and not stage.intervened
-    if refit := refit and len(held_out) >= max(MIN_REFIT_SHARE * len(examples), 1):
-        before = runner.probabilities(probe)
+        if not self.refitted:
+            return
+        before = runner.probabilities(self.probe)
         shorter = replace(stage.settings, epochs=math.ceil(stage.last_epoch / 2))
-        everything = np.append(mixed, held_out.repeat(repeats))
+        everything = np.append(self.mixed, held_out.repeat(self.repeats))
         runner.fit("Refitting on all rows", shorter, everything, rate_scale=stage.rate_scale)
-        after = runner.probabilities(probe)
-        if inherited or len(held_out) >= calibration.MIN_ROWS:
-            fitted = calibration.after_refit(fitted, before, after, model)
-        if settings.abstains:  # the threshold must suit the finished model
-            raw = calibration.as_after_refit(raw, before, after, model.multi_label)
-            probabilities = calibration.with_temperature(raw, fitted.temperature, model.multi_label)
+        after = runner.probabilities(self.probe)
+        if self.parent or len(held_out) >= calibration.MIN_ROWS:
+            self.calibration = calibration.after_refit(self.calibration, before, after, self.model)
+        if self.settings.abstains:  # the threshold must suit the finished model
+            self.probabilities = self._calibrated(
+                calibration.as_after_refit(self.uncalibrated, before, after, self.model.multi_label)
+            )
 
-    engine = "numba" if runner.engine is NumbaTrainer else "keras"
-    learnt = np.append(parts.train_keys, parts.validation_keys[: None if refit else 0])
-    trained = replace(
-        model,
-        settings=serializable(replace(settings, engine=engine)),
-        weights=weights_of(runner.graph),
-        temperature=fitted.temperature,
-        thresholds=fitted.thresholds,
-        seen_texts=seen_texts(parent, learnt),
-        read_with=examples.read_with or (parent.read_with if parent else None),
-    ).rounded_like(model)
-    # The graph scales only the features.
-    trained.weights["head"][1] /= np.float32(fitted.temperature)
-    if not len(examples):
-        trained = replace(trained, priors=teacher.show_predictions(transfer))
-        stage.history.pop("accuracy", None)  # it is only agreement with the teacher
-    elif missing and not labels.multi_label:  # the rows alone would leave out the old classes
-        shares = corpus.targets(np.append(rows, transfer)[-10_000:])[0].mean(axis=0, dtype=float)
-        trained = replace(trained, priors=tuple(shares.tolist()))
-    warnings: list[str] = []
-    if settings.abstains:
-        trained, probabilities = with_none_output(trained, probabilities)
-        trained, warnings = with_abstention(trained, probabilities, parts.validation.labels, parent)
-    for warning in warnings:
-        Progress(True).note(f"Warning: {warning}")
+    def result(self, data: dict[str, Any]) -> TrainingResult:
+        trained, probabilities, warnings = self._trained(), self.probabilities, list[str]()
+        truth, encoder = self.parts.validation.labels, self.teacher.encoder
+        if self.settings.abstains:
+            trained, probabilities = with_none_output(trained, probabilities)
+            trained, warnings = with_abstention(trained, probabilities, truth, self.parent)
+        for warning in warnings:
+            Progress(True).note(f"Warning: {warning}")
+        if not len(self.examples):
+            self.stage.history.pop("accuracy", None)  # it is only agreement with the teacher
 
-    scores = scores_of(trained, parts.validation.labels, [probabilities]) if len(held_out) else None
-    record = {
-        "data": data | {"validation_rows": len(held_out), "refitted_on_them": bool(refit)},
-        "teacher": encoder and provenance.encoder_record(encoder.name),
-        "scores": {"dev": scores.figures()} if scores else {},
-        "warnings": warnings,
-    }
-    trained = replace(trained, provenance=provenance.stamp() | trained.provenance | record)
-    trained_on = examples if refit else parts.train
-    return TrainingResult(
-        trained,
-        stage.history,
-        stage.best_epoch,
-        parts,
-        trained_on,
-        probabilities,
-        scores,
-        runner.checkpoints,
-    )
+        scores = scores_of(trained, truth, [probabilities]) if len(truth) else None
+        record = {
+            "data": data | {"validation_rows": len(truth), "refitted_on_them": bool(self.refitted)},
+            "teacher": encoder and provenance.encoder_record(encoder.name),
+            "scores": {"dev": scores.figures()} if scores else {},
+            "warnings": warnings,
+        }
+        return TrainingResult(
+            replace(trained, provenance=provenance.stamp() | trained.provenance | record),
+            self.stage.history,
+            self.stage.best_epoch,
+            self.parts,
+            self.examples if self.refitted else self.parts.train,
+            probabilities,
+            scores,
+            self.runner.checkpoints,
+        )
+
+    def _calibrated(self, probabilities: np.ndarray) -> np.ndarray:
+        temperature = self.calibration.temperature
+        return calibration.with_temperature(probabilities, temperature, self.model.multi_label)
+
+    def _trained(self) -> Trained:
+        parts, parent = self.parts, self.parent
+        engine = "numba" if self.runner.engine is NumbaTrainer else "keras"
+        learnt = np.append(parts.train_keys, parts.validation_keys[: None if self.refitted else 0])
+        trained = replace(
+            self.model,
+            settings=serializable(replace(self.settings, engine=engine)),
+            weights=weights_of(self.runner.graph),
+            temperature=self.calibration.temperature,
+            thresholds=self.calibration.thresholds,
+            priors=self._priors(),
+            seen_texts=seen_texts(parent, learnt),
+            read_with=self.examples.read_with or (parent.read_with if parent else None),
+        ).rounded_like(self.model)
+        # The graph scales only the features.
+        trained.weights["head"][1] /= np.float32(trained.temperature)
+        return trained
+
+    def _priors(self) -> tuple[float, ...]:
+        if not len(self.examples):
+            return self.teacher.show_predictions(self.transfer)
+        if self.missing_rows and not self.labels.multi_label:  # the rows lack the old classes
+            targets, _ = self.corpus.targets(np.append(self.rows, self.transfer)[-10_000:])
+            return tuple(targets.mean(axis=0, dtype=float).tolist())
+        return self.model.priors
 
 
 def _dev_fraction(settings: Settings, rows: int, timing: str | None) -> float:

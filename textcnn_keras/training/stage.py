@@ -103,24 +103,15 @@ class StageRunner:
             if best.last:
                 self.progress.note(f"{title}: resuming after epoch {best.last}.")
 
-        pays_for_padding = not isinstance(model, NumbaTrainer)
-        data = self.corpus.training_chunks(
-            rows, settings, lambda: model.steps_done() // steps, bucketed=pays_for_padding
-        )
-        takes_chunks = not pays_for_padding and settings.named_optimizer
-        if not takes_chunks or any(map(has_batch_hooks, callbacks)):
-            data = data.rebatch(settings.batch_size)
-            data = data.apply(tf.data.experimental.assert_cardinality(steps))
+        data = self._batches(model, rows, steps, any(map(has_batch_hooks, callbacks)))
         held_out = (
             evenly_divisible(self.corpus.validation_data(validation)) if len(validation) else None
         )
-        shown, users = (
-            ProgressBar(self.progress, title, settings.epochs, steps),
-            UserCallbackMonitor(best),
-        )
+        shown = ProgressBar(self.progress, title, settings.epochs, steps)
+        users = UserCallbackMonitor(best)
         with shown.bar:
             model.fit(
-                evenly_divisible(data),
+                data,
                 validation_data=held_out,
                 initial_epoch=best.last,
                 epochs=best.last if best.stalled else settings.epochs,
@@ -156,6 +147,19 @@ class StageRunner:
         if not (found := read_checkpoint(path)):
             write_checkpoint(path, found := {"result": [compute()]})
         return from_chief(found)["result"][0]
+
+    def _batches(
+        self, model: KerasTrainer, rows: np.ndarray, steps: int, one_at_a_time: bool
+    ) -> tf.data.Dataset:
+        """The Numba engine takes many batches as one, unless a callback must see each."""
+        settings, is_numba = model.settings, isinstance(model, NumbaTrainer)
+        data = self.corpus.training_chunks(
+            rows, settings, lambda: model.steps_done() // steps, bucketed=not is_numba
+        )
+        if one_at_a_time or not (is_numba and settings.named_optimizer):
+            data = data.rebatch(settings.batch_size)
+            data = data.apply(tf.data.experimental.assert_cardinality(steps))
+        return evenly_divisible(data)
 
     def _compiled(
         self, settings: Settings, tokens: np.ndarray, steps: int, rate_scale: float

@@ -16,7 +16,6 @@ from textcnn_keras.text.tokenizer import INSIDE_WORD
 from textcnn_keras.text.vocabulary import as_entries
 from textcnn_keras.vectors.encoder import Encoder, hub_identity
 from textcnn_keras.vectors.languages import NO_SCRIPT, REVISIONS, script_of
-from textcnn_keras.vectors.sentence_encoder import DEPTHS, SentenceEncoder
 from textcnn_keras.vectors.table import Vectors, standardised
 
 MAIN_SHARE, MINOR_SHARE = 0.2, 0.002  # of the corpus's letters
@@ -70,6 +69,8 @@ def _cached_part(
         if path.exists():
             break
     else:
+        from textcnn_keras.vectors.sentence_encoder import DEPTHS, SentenceEncoder  # and Keras
+
         ids = _first_places(as_entries(*encoder.pieces()))
         entries = [e for e in ids if script_of(e.removeprefix(INSIDE_WORD)[0]) == script][:limit]
         chosen = [ids[entry] for entry in entries]
