@@ -266,7 +266,7 @@ ADADELTA = {"rho": 0.95, "epsilon": 1e-6}  # the paper's
 
 PRESETS: dict[str, dict[str, Any]] = {
     "default": {},
-    "best": {},
+    "best": {"embedding_dim": 300, "num_filters": 128},
     "kim": {
         "embedding_dim": 300,
         "filter_sizes": (3, 4, 5),
