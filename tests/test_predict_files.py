@@ -29,6 +29,8 @@ class KeywordModel:
         counts = [[1 + 7 * (word in text) for word in ("soup", "goal", "酒店")] for text in texts]
         return np.float32(counts) / np.float32(10)
 
+    tokenizer, score_tokens = SimpleNamespace(encode=list), predict_proba
+
     def decide(self, probabilities, threshold=None):
         if self.multi_label:
             return [self.classes_[row >= (threshold or 0.5)].tolist() for row in probabilities]

@@ -44,7 +44,9 @@ def teacher_encoder(settings: Settings, texts: Sequence[str], progress: Progress
     kind = kind_of(settings.vectors)
     if kind not in ("auto", "encoder") and settings.preset != "best":
         return None
-    return Encoder(settings.vectors if kind == "encoder" else encoder_for(texts), progress)
+    encoder = Encoder(settings.vectors if kind == "encoder" else encoder_for(texts), progress)
+    _ = encoder.folder  # a failed download should show before any training
+    return encoder
 
 
 def teacher_rows(

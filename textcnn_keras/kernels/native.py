@@ -91,9 +91,10 @@ def _sources() -> int:
 
 
 def _cache_folders() -> Iterator[Path]:
-    """Those that Numba tries, in its order."""
+    """Where Numba keeps its own kernels."""
     if chosen := os.environ.get("NUMBA_CACHE_DIR"):
         yield Path(chosen)
+        return
     yield PACKAGE / "kernels" / "__pycache__"
     from platformdirs import user_cache_path
 
