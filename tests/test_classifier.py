@@ -265,3 +265,11 @@ def test_held_out_rows_must_come_as_texts_and_labels(fitted, tmp_path):
         fitted.export(tmp_path, test="rows.csv")
     with pytest.raises(InputError, match="set dev_fraction"):
         tune(*topic_rows(30), dev=0.2)
+
+
+def test_the_number_of_filters_follows_the_number_of_rows():
+    def features(rows):
+        clf = TextClassifier(**TINY | {"num_filters": None})
+        return clf.build(["goal", "soup"] * (rows // 2), [0, 1] * (rows // 2)).features.output_shape
+
+    assert [features(49_998), features(50_000)] == [(None, 3 * 64), (None, 3 * 128)]

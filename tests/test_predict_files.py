@@ -31,11 +31,14 @@ class KeywordModel:
 
     tokenizer, score_tokens = SimpleNamespace(encode=list), predict_proba
 
+    def abstained(self, probabilities, threshold=None):
+        return probabilities.max(axis=1) < (threshold or 0)
+
     def decide(self, probabilities, threshold=None):
         if self.multi_label:
             return [self.classes_[row >= (threshold or 0.5)].tolist() for row in probabilities]
         labels = self.classes_[probabilities.argmax(axis=1)]
-        return np.where(probabilities.max(axis=1) < (threshold or 0), None, labels)
+        return np.where(self.abstained(probabilities, threshold), None, labels)
 
 
 @pytest.fixture

@@ -105,7 +105,9 @@ class Settings:
         256, _whole(1, 4096), "Size of a token's vector. A vector file brings its own."
     )
     filter_sizes: tuple[int, ...] = _setting((1, 2, 4), _WIDTHS, "The width of each branch.")
-    num_filters: int = _setting(64, _whole(1, 4096), "Feature maps in each branch.")
+    num_filters: int = _setting(
+        0, _whole(0, 4096), "Feature maps in each branch; 0 means 64, or 128 from 50,000 rows on."
+    )
     padding: str = _setting(
         "same",
         _one_of("same", "valid", "full"),

@@ -23,6 +23,7 @@ from textcnn_keras.vectors.sources import extended_tokenizer, initial_embedding,
 from textcnn_keras.vectors.table import Vectors
 
 PRETRAINED_RATE = 0.2
+FILTERS, MANY_ROWS = 64, 50_000  # only so many rows repay twice the filters
 
 
 def new_model(
@@ -38,6 +39,8 @@ def new_model(
     # Good vectors are spoilt by fast steps, and random ones are useless without them.
     rate = settings.embedding_rate or round(PRETRAINED_RATE + 2 * random_share, 2)
     settings = replace(settings, embedding_dim=rows.shape[1], vectors=source, embedding_rate=rate)
+    usual_filters = 2 * FILTERS if len(labels) >= MANY_ROWS else FILTERS
+    settings = replace(settings, num_filters=settings.num_filters or usual_filters)
     weights = {channel: [rows] for channel in CHANNELS[settings.channels]}
     return _untrained(settings, tokenizer, weights, labels, {"encoder": encoder})
 
