@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import signal
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -26,7 +27,7 @@ PHONE = {"viewport": {"width": 390, "height": 800}}
 MARKUP = '<img src=x onerror="document.title=1"> <b>&amp;</b>'
 LONG = "balance_not_updated_after_cheque_or_cash_deposit"
 # Each class has one cue. No row is scored for the last.
-INTENTS = {f"{LONG}_{n}": [f"cue{n}"] for n in range(73)}
+INTENTS = {f"{LONG}_{n}": ["cue" + chr(97 + n // 26) + chr(97 + n % 26)] for n in range(73)}
 INTENTS |= {"<img src=x>": ["markup"], "بطاقة": ["بطاقتي"], "退款": ["退钱"], "untested": ["never"]}
 WEAK, RIVAL = f"{LONG}_1", f"{LONG}_2"
 INTENTS |= {WEAK: ["salary"], RIVAL: ["wallet"]}
@@ -92,16 +93,20 @@ def read(visit, tmp_path):
 @pytest.fixture(scope="module")
 def intents():
     """A model of 77 classes, which abstains on texts that have no cue."""
-    rows = topic_rows(1560, cues=INTENTS | {"oos": ["giraffe"]})
-    settings = QUICK | {"embedding_dim": 32, "num_filters": 32, "batch_size": 20}
-    return TextClassifier(**settings, none_label="oos").fit(*rows)
+    texts, labels = topic_rows(1560, cues=INTENTS | {"oos": ["giraffe"]})
+    cues = [cue for [cue] in INTENTS.values()]
+    settings = QUICK | {"embedding_dim": 32, "num_filters": 32, "batch_size": 20, "epochs": 12}
+    model = TextClassifier(**settings, none_label="oos", token_dropout=0).fit(texts, labels)
+    model.trained_ = replace(model.trained_, min_confidence=0.5)  # rows this easy set it near 1
+    assert model.predict(cues).tolist() == list(INTENTS)
+    return model
 
 
 @pytest.fixture(scope="module")
 def report(intents):
     rows = [(cue, label) for label, [cue] in INTENTS.items() if label != "untested"] * 3
     rows += [(f"wallet {MARKUP}", WEAK), *[("we saw wallet", WEAK)] * 8, ("giraffe", WEAK)]
-    rows += [("بطاقتي بطاقتي!", "退款"), ("cue5", "oos")]
+    rows += [("بطاقتي بطاقتي!", "退款"), ("cueaf", "oos")]
     return intents.report(*zip(*rows, strict=True))
 
 
@@ -312,7 +317,7 @@ def test_the_reports_texts_stay_text_in_their_own_direction(read, report):
     expect(page.locator("img, .mistake b")).to_have_count(0)
     expect(page.get_by_role("rowheader", name="<img src=x>").first).to_be_visible()
     expect(page.locator("#mistakes p[dir]", has_text="بطاقتي")).to_have_css("direction", "rtl")
-    expect(page.locator("#mistakes li", has_text="cue5")).to_contain_text("given no class")
+    expect(page.locator("#mistakes li", has_text="cueaf")).to_contain_text("given no class")
 
 
 def test_multi_label_mistakes_say_what_was_missed_and_what_was_added(read, fitted_multi_label):
