@@ -16,6 +16,7 @@ from sklearn.preprocessing import MultiLabelBinarizer
 
 from textcnn_keras import InputError, TextClassifier, load, tune
 from textcnn_keras.data.reading import read_examples
+from textcnn_keras.training.callbacks import BestEpoch
 
 WORDS = [a + b + c for a in "bdfgklmnp" for b in "aeiou" for c in "rstvz"]
 MEMORISING = TINY | {"num_filters": 64, "epochs": 8, "learning_rate": 0.01, "dropout": 0}
@@ -233,3 +234,10 @@ def test_seeded_fits_in_threads_equal_those_run_in_turn(given):
     with ThreadPoolExecutor(4) as pool:
         together = list(pool.map(fit, range(2 if given else 4)))
     np.testing.assert_array_equal(together, [fit(seed) for seed in range(len(together))])
+
+
+def test_a_lucky_epoch_is_not_kept_while_the_loss_still_falls():
+    best = BestEpoch("score", 2, np.arange(0))
+    for epoch, (score, loss) in enumerate([(0.9, 3), (0.7, 1), (0.8, 2), (0.6, 2)], 1):
+        best.logs[epoch] = {"score": score, "val_loss": loss}
+    assert best.best == 3 and not best.stalled

@@ -47,18 +47,19 @@ class BestEpoch(keras.callbacks.Callback):
 
     @property
     def best(self) -> int:
-        """The highest score and, among equals, the lowest loss."""
+        """The highest score and, among equals, the lowest loss.
+
+        A score on few rows moves in jumps, so a high one is luck while the loss is still falling.
+        """
         if not (self.measure and self.logs):
             return self.last
         scores = {e: (logs[self.measure], -logs["val_loss"]) for e, logs in self.logs.items()}
-        return max(scores, key=scores.__getitem__)
+        least_loss = max(scores, key=lambda epoch: scores[epoch][1])
+        return max((epoch for epoch in scores if epoch >= least_loss), key=scores.__getitem__)
 
     @property
     def stalled(self) -> bool:
-        if self.last - self.best < self.patience:
-            return False
-        # A score on few rows moves in jumps, so a falling loss counts as progress too.
-        return self.last - min(self.logs, key=lambda e: self.logs[e]["val_loss"]) >= self.patience
+        return self.last - self.best >= self.patience
 
     @property
     def history(self) -> dict[str, list[float]]:
