@@ -117,3 +117,11 @@ def test_a_label_cannot_send_escape_codes_to_the_terminal(textcnn, tmp_path):
     (path := tmp_path / "rows.csv").write_text("text,label\n" + "soup,a\bb\ngoal,c\n" * 9)
     code, printed, _ = textcnn("inspect", path)
     assert code == 0 and "a b" in printed and "\b" not in printed
+
+
+@pytest.mark.parametrize("other_column, code", [("id", 0), ("label", 2)])
+def test_a_later_file_may_call_its_label_column_label(textcnn, tmp_path, other_column, code):
+    first, later = tmp_path / "first.csv", tmp_path / "later.csv"
+    first.write_text(f"text,Queue,{other_column}\n" + "hot soup,food,1\na goal,sport,2\n" * 9)
+    later.write_text("text,label\n" + "cold soup,food\nno goal,sport\n" * 9)
+    assert textcnn("inspect", first, "--test", later, "--label-column=Queue")[0] == code

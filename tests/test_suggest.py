@@ -213,3 +213,11 @@ def test_an_empty_pool_is_refused(textcnn, model_folder):
     Path("pool.txt").write_text("\n \n")
     assert "no texts" in textcnn("suggest", model_folder, "pool.txt", "--out", "next.csv")[2]
     assert not Path("next.csv").exists()
+
+
+@pytest.mark.parametrize("label, code", [("", 0), ("food", 2)])
+def test_a_sheet_is_replaced_only_while_nobody_has_filled_it_in(textcnn, model_folder, label, code):
+    pool = write("pool.csv", [["id", "text"], *enumerate(CLEAR)])
+    write("next.csv", [["text", "label", "pool_index"], ["soup", label, 0], ["goal", "", 1]])
+    assert textcnn("suggest", model_folder, pool, "-n", 5, "--out", "next.csv")[0] == code
+    assert len(read("next.csv")) == (3 if label else 6)

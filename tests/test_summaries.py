@@ -1,10 +1,16 @@
 """What the commands say of a model is no better than the model."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from conftest import QUICK, as_flags, multi_label_rows, topic_rows, write_rows
+
+from textcnn_keras.data.examples import Examples
+from textcnn_keras.loading import predictor_for
+from textcnn_keras.metrics import evaluate
+from textcnn_keras.report.shortcomings import shortcomings
 
 
 @pytest.fixture(autouse=True)
@@ -54,3 +60,9 @@ def test_micro_f1_is_the_headline_of_every_multi_label_score(textcnn):
     ):
         printed = textcnn(*command)[1]
         assert "micro F1" in printed and "accuracy" not in printed
+
+
+def test_rejections_are_not_taken_for_classes_that_the_model_misses(fitted):
+    timid = predictor_for(replace(fitted.trained_, min_confidence=1.0))
+    scores = evaluate(timid, Examples.of(*topic_rows(90, seed=1)))
+    assert scores.accuracy < 0.1 and shortcomings(timid, scores) == []

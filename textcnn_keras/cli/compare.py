@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from textcnn_keras.cli.printing import abstention, print_table
+from textcnn_keras.cli.printing import abstention, print_table, shortened
 from textcnn_keras.cli.reading import read, read_options
 from textcnn_keras.cli.settings import json_option
 from textcnn_keras.escapes import printable
@@ -71,7 +71,8 @@ def _print_details(found: "Comparison") -> None:
         more = " --json lists them all." * (len(changed) > SHOWN_ROWS)
         click.echo(f"\nRows that {verb}: {len(changed):,}.{more}")
         if shown := [
-            (c.text[:SHOWN_CHARACTERS], c.label, c.old, c.new) for c in changed[:SHOWN_ROWS]
+            (shortened(c.text, SHOWN_CHARACTERS), c.label, c.old, c.new)
+            for c in changed[:SHOWN_ROWS]
         ]:
             print_table(["text", "label", "old", "new"], shown, text_columns=4)
 

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Iterable, Sequence
+from itertools import compress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -29,6 +30,10 @@ def _python() -> str:
     if Path(shutil.which("python") or "").parent == ours.parent:
         return "python"
     return str(ours.relative_to(here) if here in ours.parent.parents else ours)
+
+
+def shortened(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[: most - 1]}…"
 
 
 def print_table(
@@ -66,7 +71,8 @@ def abstention(figures: dict[str, Any]) -> str:
 
 def print_scores(title: str, scores: "Scores", warnings: Iterable[str]) -> None:
     rows = [(name, *figures.values()) for name, figures in scores.per_class().items()]
-    print_table(["class", "precision", "recall", "F1", "rows"], rows)
+    in_play = compress(rows, scores.actual + scores.predicted)
+    print_table(["class", "precision", "recall", "F1", "rows"], in_play)
     if scores.coverage and scores.abstains:
         curve = scores.coverage.curve()
         names = [name for name, value in curve[0].items() if value is not None]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -36,6 +36,8 @@ def command(folder: str, pool: str, n: int, out: Path, read_options: ReadOptions
 
     check_table_path(out, [pool])
     model = load(folder)
+    if _holds_labels(out, model.trained.read_with):
+        raise InputError(f"{out} has labels in it, which would be lost. Choose another --out.")
     records = read_unlabelled(pool, options := read_options.for_model(model.trained.read_with))
     sheet = LabellingSheet(records.table, options, model.multi_label)
     with saving_rows(out, sheet.columns, sheet.types) as rows:
@@ -49,7 +51,7 @@ def command(folder: str, pool: str, n: int, out: Path, read_options: ReadOptions
         click.echo(f"Left out the pool's labels: {', '.join(map(repr, sheet.dropped))}.", err=True)
     click.echo(f"Wrote {len(rows):,} rows to {out}, the most useful first.")
     columns = ", ".join(map(repr, sheet.labels))
-    click.echo(f"Fill in {columns}. Rows that you leave alone are skipped.")
+    click.echo(f"Fill in {columns}. Rows that you leave alone count as unlabelled.")
     if len(sheet.labels) > 1:
         click.echo("Fill them in as in the training file, such as with 1 and 0.")
     elif model.multi_label:
@@ -60,6 +62,15 @@ def command(folder: str, pool: str, n: int, out: Path, read_options: ReadOptions
     used_pool = pool != "-" and model.trained.provenance.get("data", {}).get("unlabelled_texts")
     again = ["--unlabelled", pool] if used_pool else []
     click.echo(f"  {command_line('train', out, *sheet.train_options, *again)}")
+
+
+def _holds_labels(path: Path, read_with: dict[str, Any] | None) -> bool:
+    from textcnn_keras.readers.labelled import read_examples
+
+    try:
+        return path.is_file() and bool(read_examples(path, ReadOptions().for_model(read_with)))
+    except InputError:  # it has no labelled rows
+        return False
 
 
 def _counted(chunks: "Iterable[Chunk]") -> "Iterator[Chunk]":

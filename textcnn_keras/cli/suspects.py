@@ -7,7 +7,7 @@ import click
 
 from textcnn_keras.cli.cross_validate import folds_option
 from textcnn_keras.cli.destination import check_table_path, table_option
-from textcnn_keras.cli.printing import print_table
+from textcnn_keras.cli.printing import print_table, shortened
 from textcnn_keras.cli.reading import read, read_options, warn_of_labels
 from textcnn_keras.cli.settings import setting_options
 from textcnn_keras.readers.options import ReadOptions
@@ -42,6 +42,9 @@ def command(
             (row + 1, text, label, suggested, *(round(p, 6) for p in probabilities))
             for row, text, label, suggested, *probabilities in suspects
         ]
-    shown = [(row, text[:SHOWN_CHARACTERS], *rest[:2]) for row, text, *rest in rows[:SHOWN_ROWS]]
+    shown = [
+        (row, shortened(text, SHOWN_CHARACTERS), *rest[:2])
+        for row, text, *rest in rows[:SHOWN_ROWS]
+    ]
     print_table(columns[:4], shown, text_columns=4)
     click.echo(f"\nThe model disagrees with {len(rows):,} of {len(examples):,} rows. See {out}.")

@@ -14,7 +14,7 @@ from textcnn_keras.readers import labels
 from textcnn_keras.readers.columns import Columns
 from textcnn_keras.readers.labels import FORMULA_ERRORS, Label, one_or_many, score_of
 from textcnn_keras.readers.names import is_known, is_label_name, plain
-from textcnn_keras.readers.options import BY_NAME, ReadOptions, TrainingColumns
+from textcnn_keras.readers.options import BY_NAME, ReadOptions, TrainingColumns, as_names
 from textcnn_keras.readers.table import Row, Table, as_text, at_width, filled
 from textcnn_keras.readers.totals import UNIT, is_total
 
@@ -46,7 +46,7 @@ class LabelledRows:
         """The columns of an `earlier` table of the data set are taken, if this one has them."""
         if not any(map(filled, table.head)):
             raise InputError(f"{table.name} has no rows of data. Check that it was saved whole.")
-        given = options
+        given = options = _as_far_as_they_fit(options, table) if earlier else options
         if earlier and {*earlier.texts, *earlier.labels} <= set(table.columns):
             options = replace(options, text_columns=earlier.texts, label_column=earlier.labels)
         if BY_NAME in table.columns:
@@ -253,3 +253,17 @@ def _weight(cell: Any, name: str, number: int) -> float:
             "Give every row a number of 0 or more, written with a decimal point."
         )
     return float(text)
+
+
+def _as_far_as_they_fit(options: ReadOptions, table: Table) -> ReadOptions:
+    """A later file may have plain `text` and `label` in place of the columns that were named."""
+    names = set(map(plain, table.columns))
+
+    def is_replaced(asked: Any, usual: str) -> bool:
+        return usual in names and not any(n.isdigit() or plain(n) in names for n in as_names(asked))
+
+    return replace(
+        options,
+        text_columns=() if is_replaced(options.text_columns, "text") else options.text_columns,
+        label_column=None if is_replaced(options.label_column, "label") else options.label_column,
+    )
