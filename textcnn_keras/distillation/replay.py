@@ -28,6 +28,12 @@ def missing_rows(parent: Trained, examples: Examples) -> int:
     return max(learnt - kept, learnt // 5) if lacks_class or kept < ENOUGH_OLD_ROWS * learnt else 0
 
 
+def adds_classes_to_its_rows(parent: Trained, examples: Examples) -> bool:
+    """Whether `examples` are known to hold the parent's own rows, and have more classes."""
+    has_its_rows = parent.seen_texts is not None and not missing_rows(parent, examples)
+    return has_its_rows and len(examples.labels.classes) > len(parent.classes)
+
+
 def replayed_labels(parent: Trained, rows: Examples, texts: Sequence[str]) -> np.ndarray:
     """[texts, classes]: what `parent` says, except of texts that look like a new class's rows."""
     teacher, classes = predictor_for(parent), rows.labels.classes

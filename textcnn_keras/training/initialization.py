@@ -22,7 +22,7 @@ from textcnn_keras.vectors.languages import encoder_for
 from textcnn_keras.vectors.sources import extended_tokenizer, initial_embedding, kind_of
 from textcnn_keras.vectors.table import Vectors
 
-PRETRAINED_RATE = 0.2
+PRETRAINED_RATE, SHRINKAGE = 0.2, 0.3
 FILTERS, MANY_ROWS = 64, 50_000  # only so many rows repay twice the filters
 
 
@@ -91,6 +91,19 @@ def starting_graph(model: Trained, labels: Labels) -> keras.Model:
         odds = (labels.counts() + 1) / (len(labels) - labels.counts() + 1)
         graph.get_layer("head").bias.assign(np.log(odds))
     return graph
+
+
+def shrink_for_new_classes(graph: keras.Model) -> None:
+    """Shrink the filters, and clear the head's kernel.
+
+    A model that knows its old rows by heart learns nothing from them of where a new class ends,
+    and would give that class every text that it is unsure of.
+    """
+    for layer in graph.layers:
+        for weights in layer.weights if isinstance(layer, keras.layers.Conv1D) else ():
+            weights.assign(SHRINKAGE * weights)
+    head = graph.get_layer("head").kernel
+    head.assign(0 * head)
 
 
 def _untrained(

@@ -11,7 +11,7 @@ import numpy as np
 
 from textcnn_keras.config import Settings, continuing
 from textcnn_keras.data.examples import Examples
-from textcnn_keras.distillation.replay import missing_rows
+from textcnn_keras.distillation.replay import adds_classes_to_its_rows, missing_rows
 from textcnn_keras.distillation.soft_labels import teacher_encoder
 from textcnn_keras.distillation.transfer_texts import usable_unlabelled
 from textcnn_keras.errors import InputError
@@ -25,14 +25,15 @@ from textcnn_keras.training.batches import SHORT_TEXT, Corpus
 from textcnn_keras.training.checks import class_weights
 from textcnn_keras.training.distillation import Distillation, teacher_timing
 from textcnn_keras.training.distribution import is_chief, strategy
-from textcnn_keras.training.initialization import extended_model, new_model
+from textcnn_keras.training.initialization import extended_model, new_model, shrink_for_new_classes
 from textcnn_keras.training.numba_step import NumbaTrainer
 from textcnn_keras.training.optimizers import serializable
 from textcnn_keras.training.stage import NO_ROWS, StageRunner
 from textcnn_keras.training.validation import Split, seen_texts, split
+from textcnn_keras.vectors.languages import REVISIONS
 
 MIN_REFIT_SHARE = 0.03  # fewer held-out rows than this would not repay the time
-CONTINUING_EPOCHS = 0.3  # of those from scratch
+CONTINUING_EPOCHS, RELEARNING_EPOCHS = 0.3, 0.6  # of those from scratch
 THRESHOLD_ROWS, MAX_THRESHOLD_SHARE = 500, 0.25  # to hold out for a model that abstains
 
 
@@ -95,7 +96,13 @@ class _Run:
         all_have_rows = labels.counts().all()
         prefers_encoder = settings.preset == "best" and all_have_rows
         self.missing_rows = missing_rows(parent, examples) if parent and not prefers_encoder else 0
-        timing = teacher_timing(settings, labels, unlabelled, bool(parent))
+        # Given epochs may be too few to learn the old classes again.
+        self.relearns = (
+            parent and not settings.epochs and adds_classes_to_its_rows(parent, examples)
+        )
+        # Few rows cannot teach a new class its bounds, so an automatic encoder helps as at first.
+        as_at_first = not parent or (self.relearns and parent.settings.vectors in REVISIONS)
+        timing = teacher_timing(settings, labels, unlabelled, continues=not as_at_first)
         self.teacher_timing = timing = None if self.missing_rows else timing
         if self.missing_rows and not all_have_rows:  # a score on some classes would pass for all
             settings = replace(settings, dev_fraction=0.0)
@@ -143,8 +150,8 @@ class _Run:
         elif self.parent and self.missing_rows:
             self.transfer, self.repeats = self.teacher.replayed_rows(self.parent, self.missing_rows)
         self.mixed = np.append(self.rows.repeat(self.repeats), self.transfer)
-        classes, continues = len(self.labels.classes), bool(self.parent)
-        usual = _epochs(self.corpus, self.mixed, classes, self.settings, continues)
+        share = RELEARNING_EPOCHS if self.relearns else CONTINUING_EPOCHS if self.parent else 1
+        usual = _epochs(self.corpus, self.mixed, len(self.labels.classes), self.settings, share)
         self.settings = replace(self.settings, epochs=self.settings.epochs or usual)
         self.model = replace(self.model, settings=self.settings)
 
@@ -153,6 +160,8 @@ class _Run:
         # Scrambled texts are as new to a model after more training as before, unlike any real row.
         self.probe = probe = self.corpus.add_scrambled(self.rows, self.settings.seed)
         inherited = parent and calibration.of_parent(parent, model, runner.probabilities(probe))
+        if self.relearns:
+            shrink_for_new_classes(runner.graph)
         self.stage = runner.fit("Training", self.settings, self.mixed, self.held_out, callbacks)
         if self.teacher_timing == "after":
             self.stage = self.teacher.after(self.stage, callbacks)
@@ -259,12 +268,11 @@ def _dev_fraction(settings: Settings, rows: int, timing: str | None) -> float:
 
 
 def _epochs(
-    corpus: Corpus, rows: np.ndarray, classes: int, settings: Settings, continues: bool
+    corpus: Corpus, rows: np.ndarray, classes: int, settings: Settings, share: float
 ) -> int:
     epochs = 8 * (10_000 / len(rows)) ** 0.4  # more data gets more steps but fewer passes
     epochs *= max(classes / 6, 1) ** 0.25  # many classes take longer to tell apart
     long_share = np.mean(corpus.lengths(rows).clip(max=settings.max_tokens) > 2 * SHORT_TEXT)
     epochs *= 1 + (settings.skimming > 0) * long_share
     epochs *= 1 + 2 * settings.token_dropout * corpus.unspaced_share(rows)
-    epochs *= CONTINUING_EPOCHS if continues else 1
-    return max(2, min(60, round(epochs)))
+    return max(2, min(60, round(share * epochs)))
