@@ -91,10 +91,10 @@ def tuning(size: int) -> Ways:
 
     def run() -> None:
         print(
-            size, "rows:", sum(t.finished for t in tune(*table, 2, verbose=False).trials), "trials"
+            size, "rows:", sum(t.finished for t in tune(*table, 1, verbose=False).trials), "trials"
         )
 
-    return run, ["tune", as_file(table), "--minutes=2"]
+    return run, ["tune", as_file(table), "--minutes=1"]
 
 
 def suspects(size: int) -> Ways:
@@ -116,7 +116,7 @@ FEATURES = {
     "compare": (comparing, 20_000),
     "min-precision": (abstention, 3000),
     "label-studio": (label_studio, 20_000),
-    "tune": (tuning, 400),
+    "tune": (tuning, 3000),
     "suspects": (suspects, 800),
     "cross-validate": (cross_validating, 800),
 }
