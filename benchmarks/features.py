@@ -100,7 +100,7 @@ def tuning(size: int) -> Ways:
 def suspects(size: int) -> Ways:
     table = rows(size)
     call = partial(find_wrong_labels, *table, 2, verbose=False)
-    return call, ["suspects", as_file(table), "--folds=2"]
+    return call, ["suspects", as_file(table), "--folds=2", "--out=suspects.csv"]
 
 
 def cross_validating(size: int) -> Ways:
