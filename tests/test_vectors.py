@@ -2,11 +2,11 @@ import gzip
 import os
 import pickle
 import socket
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from conftest import QUICK, SHARED, needs_shared, run_python, topic_rows, write_rows
-from gensim.models import KeyedVectors
 
 from textcnn_keras import InputError, TextClassifier, load, load_dataset
 from textcnn_keras.vectors.languages import ENGLISH_ENCODER, MULTILINGUAL_ENCODER, encoder_for
@@ -50,8 +50,8 @@ def test_vector_files_are_told_apart_without_flags(tmp_path, capsys, form):
 
 
 def test_keyed_vectors_stay_frozen_and_the_model_saves(tmp_path):
-    keyed = KeyedVectors(4)
-    keyed.add_vectors(WORDS, TABLE)
+    # All that we read of gensim's class. gensim has no wheel for Python 3.14.
+    keyed = SimpleNamespace(index_to_key=WORDS, vectors=TABLE, vector_size=4)
     clf = fit(keyed, channels="static")
     np.testing.assert_array_equal(rows_of(clf, WORDS), TABLE)
     clf.save(tmp_path)
@@ -79,14 +79,17 @@ def test_other_files_are_refused_by_name(tmp_path, content, cause):
 
 @needs_shared
 @pytest.mark.parametrize(
-    "name", ["word2vec_text.txt", "word2vec_binary.bin", "glove_no_header.txt", "lee_fasttext.vec"]
+    "name, first_and_last",  # of the vectors of "the" and "said", as gensim 4.4 reads them
+    [
+        ("word2vec_text.txt", [[-0.56111, -1.4161], [-0.50233, -1.48421]]),
+        ("word2vec_binary.bin", [[0.42145, 0.24868], [3.19375, 0.98924]]),
+        ("glove_no_header.txt", [[0.418, -0.78581], [0.38973, 1.2018]]),
+        ("lee_fasttext.vec", [[-0.65992, 0.09976], [-1.0615, -0.26099]]),
+    ],
 )
-def test_real_files_read_as_gensim_reads_them(name):
-    path = SHARED / "formats" / name
-    keyed = KeyedVectors.load_word2vec_format(
-        path, binary=".bin" in name, no_header="glove" in name
-    )
-    np.testing.assert_allclose(rows_of(fit(path), ["the", "said"]), keyed[["the", "said"]])
+def test_real_vector_files_are_read(name, first_and_last):
+    rows = rows_of(fit(SHARED / "formats" / name), ["the", "said"])
+    np.testing.assert_allclose(rows[:, [0, -1]], first_and_last, atol=1e-5)
 
 
 def test_word2vec_puts_words_of_like_use_together():

@@ -63,7 +63,7 @@ def initial_embedding(
         progress.note(_coverage(uses, tokenizer, known))
     elif kind == "word2vec":
         progress.note("Learning word2vec vectors from the training texts.")
-        rows = word2vec_rows(texts, tokenizer, rows, settings.seed)
+        rows = word2vec_rows(texts, tokenizer, uses, rows, settings.seed)
     if kind != "words" and rows.nbytes >= MIN_ROUNDED_BYTES:  # a user's vectors stay exact
         rows = rounded(rows)
     return tokenizer, rows, float(np.average(is_random, weights=uses))

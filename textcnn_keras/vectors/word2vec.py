@@ -1,41 +1,39 @@
 """Vectors learnt from the training texts themselves."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 import numpy as np
 
 from textcnn_keras.data.spool import in_chunks
+from textcnn_keras.kernels.skip_gram import skip_gram
 from textcnn_keras.text.tokenizer import Tokenizer
 from textcnn_keras.vectors.table import standardised
 
 TOKENS_TO_SEE = 3_000_000  # a small corpus is read more often
-
-
-@dataclass
-class _Sentences:
-    """gensim reads its corpus several times, so a generator will not do."""
-
-    texts: Sequence[str]
-    tokenizer: Tokenizer
-
-    def __iter__(self) -> Iterator[list[str]]:
-        for chunk in in_chunks(self.texts):
-            yield from self.tokenizer.tokenize(chunk)
+LEARNING_RATE = 0.025  # at the start; it falls to zero
+SUBSAMPLING = 1e-3  # a token with a larger share of the text than this is often skipped
+NOISE_TABLE_SIZE = 500_000
 
 
 def word2vec_rows(
-    texts: Sequence[str], tokenizer: Tokenizer, rows: np.ndarray, seed: int
+    texts: Sequence[str], tokenizer: Tokenizer, uses: np.ndarray, rows: np.ndarray, seed: int
 ) -> np.ndarray:
-    """`rows`, with skip-gram vectors for the tokens that occur in `texts`."""
-    from gensim.models import Word2Vec
+    """`rows`, with skip-gram vectors for the tokens of `texts`, which `uses` counts by id."""
+    rng = np.random.default_rng(seed)
+    inputs = (rng.uniform(-1, 1, rows.shape) / rows.shape[1]).astype(np.float32)
+    outputs = np.zeros_like(inputs)
+    weights = uses**0.75
+    noise = rng.choice(len(uses), NOISE_TABLE_SIZE, p=weights / weights.sum()).astype(np.int32)
+    rarity = SUBSAMPLING * uses.sum() / np.maximum(uses, 1)
+    keep_probability = np.sqrt(rarity) + rarity
 
-    sentences = _Sentences(texts, tokenizer)
-    # More workers would make the result depend on their timing.
-    model = Word2Vec(vector_size=rows.shape[1], sg=1, min_count=1, workers=1, seed=seed)
-    model.build_vocab(sentences)
-    epochs = int(np.clip(TOKENS_TO_SEE // model.corpus_total_words, 1, 30))
-    model.train(sentences, total_examples=model.corpus_count, epochs=epochs)
-    learnt = np.array([token in model.wv for token in tokenizer.vocabulary])
-    rows[learnt] = standardised(model.wv[np.array(tokenizer.vocabulary, object)[learnt]])
+    epochs, done = int(np.clip(TOKENS_TO_SEE // uses.sum(), 1, 30)), 0
+    for _ in range(epochs):
+        for chunk in in_chunks(texts):
+            ids, offsets = tokenizer.encode(chunk)
+            kept = np.flatnonzero(rng.random(len(ids)) < keep_probability[ids])
+            rates = LEARNING_RATE * (1 - (done + np.arange(len(chunk))) / (epochs * len(texts)))
+            skip_gram(inputs, outputs, ids[kept], kept.searchsorted(offsets), noise, rates, rng)
+            done += len(chunk)
+    rows[uses > 0] = standardised(inputs[uses > 0])
     return rows
