@@ -1,5 +1,5 @@
 # Serves one model from the slim install. docs/deployment.md has the commands.
-FROM python:3.12-slim
+FROM python:3.15-slim
 
 COPY slim /source/slim
 COPY textcnn_keras /source/textcnn_keras

@@ -24,7 +24,7 @@ from textcnn_keras.data.reading import read_examples
 from textcnn_keras.selection.folds import cross_validate
 
 SCRATCH = tempfile.TemporaryDirectory()
-Ways = tuple[Callable[[], object], list | None]  # the Python call, and the command's arguments
+type Ways = tuple[Callable[[], object], list | None]  # the Python call, and the command's arguments
 
 
 def rows(count: int, name: str = "search_snippets") -> Rows:
@@ -81,7 +81,9 @@ def label_studio(size: int) -> Ways:
         result = [{"type": "choices", "value": {"choices": [label]}}]
         return {"data": {"text": text}, "annotations": [{"result": result}]}
 
-    (path := Path(SCRATCH.name, "export.json")).write_text(json.dumps([*map(task, *rows(size))]))
+    (path := Path(SCRATCH.name, "export.json")).write_text(
+        json.dumps([*map(task, *rows(size), strict=True)])
+    )
     return partial(read_examples, path), ["inspect", path]
 
 

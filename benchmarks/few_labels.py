@@ -31,7 +31,7 @@ def static_mean(texts: list[str], labels: list[str], scored: list[str]) -> np.nd
     table = sum(parts.model.get_layer(name).embeddings.numpy() for name in ("frozen", "trainable"))
     counter = TfidfVectorizer(analyzer=np.trim_zeros, lowercase=False, vocabulary=range(len(table)))
     means = normalize(counter.fit_transform(parts.encode(texts)) @ table)
-    head = LogisticRegression(C=30, max_iter=1000).fit(means, labels)
+    head = LogisticRegression(alpha=1 / 30, max_iter=1000).fit(means, labels)
     return head.predict(normalize(counter.transform(parts.encode(scored)) @ table))
 
 

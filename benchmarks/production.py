@@ -49,7 +49,7 @@ def outsiders(seeds: int) -> None:
     a set, that gave `none_label` rows."""
     results, own = defaultdict(list), []
     for seed in range(seeds):
-        rng, train, test = np.random.default_rng(seed), *map(read, ["banking77"] * 2, PARTS)
+        rng, train, test = np.random.default_rng(seed), *(read("banking77", p) for p in PARTS)
         withheld = rng.permutation(sorted(set(train[1])))[:19]
         known, inside = (
             take(rows, np.flatnonzero(~np.isin(rows[1], withheld))) for rows in (train, test)

@@ -15,7 +15,7 @@ from textcnn_keras.data.datasets import load_dataset
 DATA = Path(os.environ.get("TEXTCNN_BENCHMARK_DATA", "../shared/data"))
 DATASET_NAMES = {"mr": "mr", "trec": "trec", "banking77": "banking77", "waimai_10k": "waimai"}
 
-Rows = tuple[list[str], list[str]]
+type Rows = tuple[list[str], list[str]]
 
 
 @cache

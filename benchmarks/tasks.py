@@ -17,7 +17,7 @@ from textcnn_keras.data.examples import Examples
 from textcnn_keras.metrics import calibration_error, evaluate
 from textcnn_keras.report.findings import Findings
 
-Figures = dict[str, float]
+type Figures = dict[str, float]
 
 
 def fit(*rows, dev=None, start_from=None, unlabelled=(), **settings) -> TextClassifier:

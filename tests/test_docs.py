@@ -2,6 +2,7 @@
 
 import csv
 import doctest
+import inspect
 import os
 import re
 import runpy
@@ -190,6 +191,15 @@ def test_docstring_examples(item, fitted, model_folder, tmp_path, monkeypatch):
     names |= {"clf": fitted, "model": fitted.predictor_, "folder": model_folder}
     examples = doctest.DocTestParser().get_doctest(item.__doc__, names, "docstring", None, None)
     assert not doctest.DocTestRunner(verbose=False).run(examples).failed
+
+
+def test_public_signatures_can_be_inspected(fitted):
+    """Jupyter's help does this, which evaluates every annotation that is not quoted."""
+    functions = [getattr(textcnn_keras, name) for name in textcnn_keras.__all__]
+    functions += [item for _, _, item in DOCUMENTED]
+    for owner in (type(fitted), type(fitted.predictor_)):
+        functions += [method for _, method in inspect.getmembers(owner, inspect.isfunction)]
+    assert all(map(inspect.signature, filter(inspect.isfunction, functions)))
 
 
 def test_the_api_page_covers_every_public_name():

@@ -97,7 +97,7 @@ SAME_DATA = {
     "title": "Guest survey\n\n" + table(),
     "title, unfamiliar header": "Guest survey,\n,\n" + table(header=("v2", "v1")),
     "export details": "Title,Guest survey\nExported,Monday\n" + table(),
-    "trailing empty columns": table(lineterminator=",,,\n"),
+    "trailing empty columns": table().replace("\r\n", ",,,\n"),
     "totals": table([*ROWS, ("Total", 6)]),
     "totals, label first": table([row[::-1] for row in [*ROWS, ("6", "合计：")]], None),
     "totals with no caption": table([*ROWS, ("", 6)]),
@@ -115,7 +115,7 @@ SAME_DATA = {
         [(at, *row[::-1]) for at, row in enumerate(ROWS, 1)], ("label", "text")
     ),
     "row names, unfamiliar header": table([(at, *row) for at, row in enumerate(ROWS)], ("x", "z")),
-    "separator after each row": "text,label\n" + table(header=None, lineterminator=",\n"),
+    "separator after each row": "text,label\n" + table(header=None).replace("\r\n", ",\n"),
     "backslash escapes": table(quoting=csv.QUOTE_ALL, doublequote=False, escapechar="\\"),
     "fasttext with commas": "".join(f"__label__{label} , {text}\n" for text, label in ROWS),
     "byte-order mark": table().encode("utf-8-sig"),
@@ -837,3 +837,9 @@ def test_a_folder_of_parquet_parts(save, tmp_path, partitioned):
 def test_arrow_arrays(column):
     examples = Examples.of(column(["so fine", "so dull"]), column([["a", "b"], []]))
     assert (examples.texts, list(examples.labels)) == (["so fine", "so dull"], [["a", "b"], []])
+
+
+def test_a_backslash_that_separates_does_not_also_escape(read):
+    rows = [*ROWS, ('"Fresh" fish, they said', "bad")]
+    content = "".join(f"{text}\\{label}\n" for text, label in [("text", "label"), *rows])
+    assert pairs(read(content, separator="\\")) == rows

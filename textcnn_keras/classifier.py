@@ -40,7 +40,7 @@ if TYPE_CHECKING:
     from textcnn_keras.saving import Saved
     from textcnn_keras.training.pipeline import TrainingResult
 
-LabelledTexts = tuple[Iterable[str], Iterable[Any]]
+type LabelledTexts = tuple[Iterable[str], Iterable[Any]]
 
 
 class TextClassifier(ClassifierMixin, BaseEstimator):

@@ -211,7 +211,7 @@ class Settings:
     verbose: bool = _setting(True, SWITCH, "Show progress and notes on standard error.")
 
     @classmethod
-    def of(cls, **given: Any) -> "Settings":
+    def of(cls, **given: Any) -> Settings:
         """Check the given settings and fill in the rest from the preset. None means not given."""
         named = {name: _read(name, value) for name, value in given.items() if value is not None}
         settings = cls(**PRESETS[named.get("preset", cls.preset)] | named)
@@ -317,5 +317,5 @@ def _read(name: str, value: Any) -> Any:
     allowed = FIELDS[name].metadata["allowed"]
     try:
         return allowed.read(value)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"{name} must be {allowed.description}, but got {value!r}.") from None

@@ -50,13 +50,15 @@ class Scores:
     coverage: Coverage | None = None  # of a single-label model
 
     @classmethod
-    def of(cls, truth: Labels, predictions: Labels) -> "Scores":
+    def of(cls, truth: Labels, predictions: Labels) -> Scores:
         truth = truth.with_classes(predictions.classes)
         predictions = replace(predictions, classes=truth.classes)
         given, decided = as_matrix(truth), as_matrix(predictions)
         right_rows, found = (given != decided).getnnz(axis=1) == 0, given.multiply(decided).tocsr()
         actual, predicted, hits = (matrix.getnnz(axis=0) for matrix in (given, decided, found))
-        precision, recall, f1, _ = precision_recall_fscore_support(given, decided, zero_division=0)
+        precision, recall, f1, _ = precision_recall_fscore_support(
+            given, decided, average=None, zero_division=0
+        )
         macro_f1 = float(f1.sum() / max(np.count_nonzero(actual + predicted), 1))
         micro_f1 = Ratio(2 * found.getnnz(axis=1), given.getnnz(axis=1) + decided.getnnz(axis=1))
         accuracy = Ratio(right_rows, np.ones(len(right_rows)))

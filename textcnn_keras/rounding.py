@@ -21,14 +21,14 @@ class Quantized:
     steps: np.ndarray  # float16 [..., 1]
 
     @classmethod
-    def of(cls, values: np.ndarray, least_steps: np.ndarray | float = 0.0) -> "Quantized":
+    def of(cls, values: np.ndarray, least_steps: np.ndarray | float = 0.0) -> Quantized:
         """As finely as 8 bits and `least_steps` allow."""
         finest = np.abs(values).max(axis=-1, keepdims=True) / LARGEST_CODE
         steps = np.maximum(finest, least_steps).clip(STEP.tiny, STEP.max).astype(np.float16)
         return cls(np.rint(values / steps).astype(np.int8), steps)
 
     @classmethod
-    def exactly(cls, values: np.ndarray) -> "Quantized | None":
+    def exactly(cls, values: np.ndarray) -> Quantized | None:
         """The codes of values that are rounded already."""
         quantized = cls.of(values)
         return quantized if np.array_equal(quantized.values(), values) else None

@@ -48,7 +48,7 @@ HUB_NAME = re.compile(r"(?!.*\.(txt|vec|bin|gz|bz2|zip|model|kv)$)\w[\w.-]*/\w[\
 STAMPED = re.compile(r"(tokenizer|weights)-[0-9a-f]{16}\.(json|npz|safetensors)(\.gz)?")
 CLUTTER = {".DS_Store", "Thumbs.db", ".gitkeep", ".ipynb_checkpoints"}
 
-Files = dict[str, bytes]  # by name
+type Files = dict[str, bytes]  # by name
 
 
 def read_model(folder: str | Path, *, summed: bool = False) -> Trained:
@@ -215,7 +215,7 @@ def read_arrays(file: Path | BinaryIO) -> Weights:
 def _read_manifest(folder: Path) -> dict[str, Any]:
     try:
         manifest = json.loads((folder / MANIFEST).read_bytes())
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         manifest = None
     except (ValueError, RecursionError) as error:
         raise InputError(
@@ -277,8 +277,8 @@ def _read_files(folder: Path, manifest: dict[str, Any], summed: bool) -> Trained
 def _is_finite(array: np.ndarray | Quantized) -> bool:
     if isinstance(array, Quantized):
         fits = array.codes.dtype == np.int8 and array.steps.shape == (len(array), 1)
-        return fits and np.isfinite(array.steps).all()
-    return array.dtype == np.float32 and np.isfinite(array.sum())
+        return fits and bool(np.isfinite(array.steps).all())
+    return array.dtype == np.float32 and bool(np.isfinite(array.sum()))
 
 
 def _check_fields(manifest: dict[str, Any]) -> None:

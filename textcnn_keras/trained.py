@@ -48,7 +48,7 @@ class Trained:
             return np.zeros(len(probabilities), bool)
         return confidence(probabilities) < self.min_confidence
 
-    def with_none_as_class(self) -> "Trained":
+    def with_none_as_class(self) -> Trained:
         """As training sees the model: `none_label` is one more class."""
         if not self.none_output:
             return self
@@ -60,7 +60,7 @@ class Trained:
         tables = [self.weights[name][0] for name in CHANNELS[self.settings.channels]]
         return reduce(add, map(np.asarray, tables))
 
-    def with_one_channel(self) -> "Trained":
+    def with_one_channel(self) -> Trained:
         """A model of half the size that gives the same scores."""
         kept = {k: v for k, v in self.weights.items() if k not in CHANNELS["multichannel"]}
         weights = kept | {"frozen": [self.embedding()]}
@@ -72,7 +72,7 @@ class Trained:
         [table] = self.weights[CHANNELS[self.settings.channels][0]]
         return Quantized.exactly(table) is not None
 
-    def rounded_like(self, start: "Trained") -> "Trained":
+    def rounded_like(self, start: Trained) -> Trained:
         """With the rows that training moved in 8 bits again, if they were so at the `start`.
 
         The sum of the channels is rounded, since that is what prediction and the exports hold.

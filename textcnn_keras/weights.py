@@ -9,7 +9,7 @@ from safetensors.numpy import load, save
 
 from textcnn_keras.rounding import Quantized
 
-Weights = dict[str, list[np.ndarray]]
+type Weights = dict[str, list[np.ndarray]]
 
 
 def weights_to_bytes(

@@ -60,7 +60,7 @@ def command(
         sys.exit(1)
 
 
-def _print_details(found: "Comparison") -> None:
+def _print_details(found: Comparison) -> None:
     moved = [(name, c) for name, c in found.classes.items() if c.old_f1 != c.new_f1 or c.broke]
     moved.sort(key=lambda item: -abs(item[1].new_f1 - item[1].old_f1))
     if moved:
@@ -77,7 +77,7 @@ def _print_details(found: "Comparison") -> None:
             print_table(["text", "label", "old", "new"], shown, text_columns=4)
 
 
-def _print_verdict(found: "Comparison") -> None:
+def _print_verdict(found: Comparison) -> None:
     parts = {
         "all rows": found.overall,
         "shared classes": found.shared_classes,

@@ -76,7 +76,7 @@ def _print_phrases(phrases: dict[Any, list[tuple[str, float]]], as_json: bool) -
     print_table(["class", "phrase", "contribution"], rows, text_columns=2)
 
 
-def _print_explanation(explanation: "Explanation", top_k: int, console: "Console") -> None:
+def _print_explanation(explanation: Explanation, top_k: int, console: Console) -> None:
     from rich.text import Text
 
     line = Text.assemble(

@@ -26,7 +26,7 @@ def sample_settings(given: dict[str, Any], continues: bool) -> dict[str, Any]:
     return {"vectors": "random"} | ({} if has_own_recipe else FROM_SCRATCH) | given
 
 
-def print_sample_predictions(model: "Predictor") -> None:
+def print_sample_predictions(model: Predictor) -> None:
     best = zip(NEW_TEXTS, model.top_k(NEW_TEXTS, 1), strict=True)
     rows = [(text, label, f"{probability:.0%}") for text, [(label, probability)] in best]
     click.echo()

@@ -49,7 +49,7 @@ def command(
         click.echo("\n\n".join(filter(None, _sections(found, train.examples))))
 
 
-def _sections(found: "Audit", examples: "Examples") -> list[str]:
+def _sections(found: Audit, examples: Examples) -> list[str]:
     summary = f"{found.rows:,} rows, {len(found.labels):,} classes"
     summary += ", multi-label" if found.multi_label else ""
     summary += f"; {found.test.rows:,} test rows" if found.test else ""

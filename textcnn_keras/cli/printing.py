@@ -52,7 +52,7 @@ def print_table(
     Console().print(table)
 
 
-def headline(scores: "Scores") -> str:
+def headline(scores: Scores) -> str:
     measure, score = scores.headline
     shown = f"{score:.3f}" if scores.multi_label else f"{score:.1%}"
     return f"{measure} {shown}, macro F1 {scores.macro_f1:.3f}"
@@ -69,7 +69,7 @@ def abstention(figures: dict[str, Any]) -> str:
     return ", ".join(f"{names[key]} {figures[key]:.1%}" for key in known)
 
 
-def print_scores(title: str, scores: "Scores", warnings: Iterable[str]) -> None:
+def print_scores(title: str, scores: Scores, warnings: Iterable[str]) -> None:
     rows = [(name, *figures.values()) for name, figures in scores.per_class().items()]
     in_play = compress(rows, scores.actual + scores.predicted)
     print_table(["class", "precision", "recall", "F1", "rows"], in_play)
@@ -88,7 +88,7 @@ def print_scores(title: str, scores: "Scores", warnings: Iterable[str]) -> None:
         click.echo(f"Warning: {printable(warning)}")
 
 
-def note_unseen_labels(scores: "Scores", known: int) -> None:
+def note_unseen_labels(scores: Scores, known: int) -> None:
     if unseen := scores.classes[known:].tolist():
         names = printable(", ".join(map(str, unseen[:10])))
         click.echo(f"Labels not seen in training count as errors: {names}.", err=True)

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from textcnn_keras.readers.labelled import Reading
     from textcnn_keras.readers.unlabelled import Unlabelled
 
-Command = Callable[..., Any]
+type Command = Callable[..., Any]
 
 
 def _separator(context: click.Context, option: click.Parameter, value: str | None) -> str | None:
@@ -77,13 +77,13 @@ read_options = partial(_with_read_options, [TEXT_OPTIONS[0], *LABEL_OPTIONS, *TE
 unlabelled_read_options = partial(_with_read_options, TEXT_OPTIONS)
 
 
-def read(paths: Sequence[str], options: ReadOptions) -> "Examples":
+def read(paths: Sequence[str], options: ReadOptions) -> Examples:
     return reading_of(paths, options).examples
 
 
 def reading_of(
-    paths: Sequence[str], options: ReadOptions, like: "Reading | None" = None, split: str = "dev"
-) -> "Reading":
+    paths: Sequence[str], options: ReadOptions, like: Reading | None = None, split: str = "dev"
+) -> Reading:
     """Read examples, and tell the user how they were read.
 
     Rows that are held out come with the training rows as `like`, and with the `split` to take.
@@ -97,7 +97,7 @@ def reading_of(
     return reading
 
 
-def read_unlabelled(path: str, options: ReadOptions) -> "Unlabelled":
+def read_unlabelled(path: str, options: ReadOptions) -> Unlabelled:
     """Open texts without labels, and tell the user how they are read."""
     from textcnn_keras.readers.unlabelled import open_unlabelled
 
@@ -111,7 +111,7 @@ def read_unlabelled(path: str, options: ReadOptions) -> "Unlabelled":
 
 def read_parts(
     data: Sequence[str], test: str | None, dataset: str | None, options: ReadOptions
-) -> "tuple[Reading, Reading | None]":
+) -> tuple[Reading, Reading | None]:
     """The training and test parts that DATA, --test and --dataset name. By default, the sample."""
     if data and dataset:
         raise InputError("Give either DATA or --dataset, not both.")
@@ -119,7 +119,7 @@ def read_parts(
     return train, reading_of([test], options, train, "test") if test else named_test
 
 
-def warn_of_labels(examples: "Examples") -> None:
+def warn_of_labels(examples: Examples) -> None:
     """Tell the user if the labels look mistyped."""
     from textcnn_keras.data.audit import label_warnings
 
@@ -127,7 +127,7 @@ def warn_of_labels(examples: "Examples") -> None:
         click.echo(warning, err=True)
 
 
-def _named(name: str) -> "tuple[Reading, Reading | None]":
+def _named(name: str) -> tuple[Reading, Reading | None]:
     from textcnn_keras.data.examples import Examples
     from textcnn_keras.readers.labelled import Reading
 

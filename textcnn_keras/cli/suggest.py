@@ -73,7 +73,7 @@ def _holds_labels(path: Path, read_with: dict[str, Any] | None) -> bool:
         return False
 
 
-def _counted(chunks: "Iterable[Chunk]") -> "Iterator[Chunk]":
+def _counted(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
     done = 0
     for chunk in chunks:
         yield chunk

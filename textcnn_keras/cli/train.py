@@ -130,7 +130,7 @@ def command(
 
 
 def _unlabelled_texts(
-    records: "Unlabelled | None", rows: "Reading", preset: str | None
+    records: Unlabelled | None, rows: Reading, preset: str | None
 ) -> Sequence[str]:
     """Those of the file, and DATA's rows that have no label yet if they would repay a teacher."""
     from textcnn_keras.data.spool import SpooledTexts, in_chunks
@@ -153,8 +153,8 @@ def _unlabelled_texts(
 
 
 def _save_and_score(
-    classifier: "TextClassifier", out: Path, test: "Examples | None"
-) -> "tuple[Saved, dict[str, Scores]]":
+    classifier: TextClassifier, out: Path, test: Examples | None
+) -> tuple[Saved, dict[str, Scores]]:
     """The model is saved even if a test text is refused."""
     from textcnn_keras.metrics import evaluate
 
@@ -171,10 +171,10 @@ def _save_and_score(
 
 
 def _print_result(
-    classifier: "TextClassifier",
-    rows: "Examples",
-    scores: "dict[str, Scores]",
-    saved: "Saved",
+    classifier: TextClassifier,
+    rows: Examples,
+    scores: dict[str, Scores],
+    saved: Saved,
     out: Path,
     as_json: bool,
 ) -> None:
@@ -199,7 +199,7 @@ def _print_result(
         click.echo(f"No rows were held out, so there is no score. Add --test FILE{other_way}.")
 
 
-def _print_next_steps(saved: "Saved", out: Path) -> None:
+def _print_next_steps(saved: Saved, out: Path) -> None:
     click.echo()
     if saved.report_path:
         click.echo(f"For the full report, which quotes your texts, open {saved.report_path}.")

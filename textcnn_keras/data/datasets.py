@@ -28,7 +28,7 @@ CHECKSUMS = {
     "waimai_10k.csv": "b8b5c11c00b51578d35937fca56e03a126b45381f1ea4b22893237cb377a26fe",
 }
 
-Pairs = Iterator[tuple[str, str]]  # of text and label
+type Pairs = Iterator[tuple[str, str]]  # of text and label
 
 
 @dataclass(frozen=True)

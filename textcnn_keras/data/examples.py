@@ -27,7 +27,7 @@ class Examples:
         weights: Iterable[float] | None = None,
         *,
         may_be_empty: bool = False,
-    ) -> "Examples":
+    ) -> Examples:
         """Check and pair up lists, arrays or Series, by position."""
         check_texts(texts := as_text_list(texts))
         found = cls(texts, read_labels(labels), None if weights is None else _weights(weights))
@@ -39,7 +39,7 @@ class Examples:
         return found
 
     @classmethod
-    def of_pair(cls, pair: Any, name: str) -> "Examples | None":
+    def of_pair(cls, pair: Any, name: str) -> Examples | None:
         """From the optional argument `name`, which is given as (texts, labels)."""
         if pair is not None and not (isinstance(pair, tuple | list) and len(pair) == 2):
             advice = " For a share, set dev_fraction." if name == "dev" else ""
@@ -49,26 +49,26 @@ class Examples:
     def __len__(self) -> int:
         return len(self.texts)
 
-    def take(self, rows: np.ndarray) -> "Examples":
+    def take(self, rows: np.ndarray) -> Examples:
         weights = None if self.weights is None else self.weights[rows]
         return Examples(ChosenTexts(self.texts, rows), self.labels.take(rows), weights)
 
-    def at_most(self, rows: int, seed: int) -> "Examples":
+    def at_most(self, rows: int, seed: int) -> Examples:
         """These examples as they are or, if there are more than `rows`, a random sample."""
         if len(self) <= rows:
             return self
         return self.take(np.random.default_rng(seed).permutation(len(self))[:rows])
 
-    def of_classes(self, classes: np.ndarray) -> "Examples":
+    def of_classes(self, classes: np.ndarray) -> Examples:
         """Numbered by `classes`. A label that it lacks is dropped, so that row is never right."""
         labels = self.labels.with_classes(classes).first_classes(len(classes))
         return replace(self, labels=replace(labels, classes=classes))
 
-    def without(self, label: Any) -> "Examples":
+    def without(self, label: Any) -> Examples:
         """With the rows of this label as examples of no class."""
         return replace(self, labels=self.labels.without(label))
 
-    def with_more_classes(self, names: Iterable[Any]) -> "Examples":
+    def with_more_classes(self, names: Iterable[Any]) -> Examples:
         """With a class for each of `names`, even one that no row has."""
         labels = self.labels
         if not (new := absent_from(labels.classes, names)):
@@ -76,7 +76,7 @@ class Examples:
         classes = Labels.of([*labels.classes.tolist(), *new]).classes
         return replace(self, labels=replace(labels.with_classes(classes), classes=classes))
 
-    def weighted(self, weight_of_class: np.ndarray) -> "Examples":
+    def weighted(self, weight_of_class: np.ndarray) -> Examples:
         """With each row's weight multiplied by the mean weight of its classes."""
         if self.weights is None and (weight_of_class == 1).all():
             return self

@@ -5,7 +5,7 @@ import unicodedata
 from array import array
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import batched
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -35,10 +35,10 @@ class Labels(Sequence):
     starts: np.ndarray
     multi_label: bool
     indicator: bool = False  # they came as a matrix of 0 and 1, whose columns are the classes
-    soft: "csr_array | None" = None  # probabilities [rows, classes], if any row came with them
+    soft: csr_array | None = None  # probabilities [rows, classes], if any row came with them
 
     @classmethod
-    def of(cls, values: Iterable[Any], multi_label: bool = False) -> "Labels":
+    def of(cls, values: Iterable[Any], multi_label: bool = False) -> Labels:
         """Read a label or a {label: probability} for each row. A list of labels or of 0 and 1
         makes the task multi-label, as do probabilities that add up to more than 1."""
         names, codes, sizes, probabilities, totals, has_lists = _flattened(values)
@@ -69,14 +69,14 @@ class Labels(Sequence):
         multi_label |= bool(np.mean(totals > CLEARLY_OVER_ONE) > MAX_SHARE_OVER_ONE)
         return labels._softened(probabilities, multi_label)
 
-    def _without_repeats(self) -> tuple["Labels", Any]:
+    def _without_repeats(self) -> tuple[Labels, Any]:
         """A label that a row gives twice counts once. Also returns the places of those kept."""
         rows = np.repeat(np.arange(len(self)), np.diff(self.starts))
         firsts = np.sort(np.unique(rows * len(self.classes) + self.codes, return_index=True)[1])
         starts = np.searchsorted(firsts, self.starts)
         return replace(self, codes=self.codes[firsts], starts=starts), firsts
 
-    def _softened(self, probabilities: np.ndarray, multi_label: bool) -> "Labels":
+    def _softened(self, probabilities: np.ndarray, multi_label: bool) -> Labels:
         """With a probability for each of `codes`, and only the likely ones left as hard labels."""
         from scipy.sparse import csr_array
 
@@ -94,7 +94,7 @@ class Labels(Sequence):
         return Labels(self.classes, self.codes[hard], starts, multi_label, soft=soft)
 
     @classmethod
-    def of_matrix(cls, matrix: Any) -> "Labels":
+    def of_matrix(cls, matrix: Any) -> Labels:
         """Read an indicator matrix [rows, classes], dense or sparse. The classes count from 0."""
         from scipy.sparse import csr_array, issparse
 
@@ -126,14 +126,14 @@ class Labels(Sequence):
     def names(self, row: int) -> list[Any]:
         return self.classes[self.codes[self.starts[row] : self.starts[row + 1]]].tolist()
 
-    def take(self, rows: np.ndarray) -> "Labels":
+    def take(self, rows: np.ndarray) -> Labels:
         sizes = self.starts[rows + 1] - self.starts[rows]
         starts = np.concatenate([[0], np.cumsum(sizes)])
         places = np.repeat(self.starts[rows] - starts[:-1], sizes) + np.arange(starts[-1])
         soft = None if self.soft is None else self.soft[rows]
         return replace(self, codes=self.codes[places], starts=starts, soft=soft)
 
-    def with_classes(self, classes: np.ndarray) -> "Labels":
+    def with_classes(self, classes: np.ndarray) -> Labels:
         """The same labels, numbered by `classes`. Names that it lacks go at its end."""
         if self.indicator and len(self.classes) != len(classes):
             raise InputError(
@@ -149,7 +149,7 @@ class Labels(Sequence):
         soft = None if self.soft is None else _recoded(self.soft, recode, len(merged))
         return replace(self, classes=merged, codes=recode[self.codes], soft=soft)
 
-    def first_classes(self, count: int) -> "Labels":
+    def first_classes(self, count: int) -> Labels:
         """Without the labels of the other classes, which may leave a row with none."""
         known = self.codes < count
         starts = np.concatenate([[0], known.cumsum()])[self.starts]
@@ -157,7 +157,7 @@ class Labels(Sequence):
         classes, codes = self.classes[:count], self.codes[known]
         return replace(self, classes=classes, codes=codes, starts=starts, soft=soft)
 
-    def without(self, name: Any) -> "Labels":
+    def without(self, name: Any) -> Labels:
         """With no class called `name`, if there is one, and no label for its rows."""
         if name is None or self.indicator or (code := codes_in(self.classes, [name])[0]) < 0:
             return self
@@ -165,7 +165,7 @@ class Labels(Sequence):
         moved = self.with_classes(np.append(others, self.classes[code]))
         return replace(moved.first_classes(len(others)), classes=others)
 
-    def renamed(self, names: Mapping[Any, Any]) -> "Labels":
+    def renamed(self, names: Mapping[Any, Any]) -> Labels:
         """With some classes under other names. Those that come to share one are merged."""
         new = [names.get(name, name) for name in self.classes.tolist()]
         classes, recode = np.unique(new, return_inverse=True)
@@ -190,8 +190,8 @@ def _flattened(values: Iterable[Any]) -> tuple[Any, ...]:
     seen: dict[Any, int] = {}
     codes, sizes, probabilities, totals = array("i"), array("i"), array("f"), array("f")
     has_lists = False
-    remaining = iter(values.to_pylist() if hasattr(values, "to_pylist") else values)
-    while batch := list(islice(remaining, 1000)):
+    rows = values.to_pylist() if hasattr(values, "to_pylist") else values
+    for batch in batched(rows, 1000, strict=False):
         if set(map(type, batch)) == {str} and seen.keys() >= set(batch):  # the usual case
             codes.fromlist(list(map(seen.__getitem__, batch)))
             probabilities += array("f", [1]) * len(batch)
@@ -213,7 +213,7 @@ def _flattened(values: Iterable[Any]) -> tuple[Any, ...]:
     return list(seen), *map(np.asarray, (codes, sizes, probabilities, totals)), has_lists
 
 
-def _recoded(soft: "csr_array", recode: np.ndarray, classes: int) -> "csr_array":
+def _recoded(soft: csr_array, recode: np.ndarray, classes: int) -> csr_array:
     parts = soft.data, recode[soft.indices], soft.indptr
     return type(soft)(parts, (soft.shape[0], classes), copy=True)
 

@@ -55,7 +55,7 @@ def _like_the_positives(features: np.ndarray, marks: np.ndarray) -> np.ndarray:
     """For the rows of `features` past `marks`: learning from positive and unlabelled texts."""
     known = np.append(marks, np.zeros(len(features) - len(marks)))[: len(marks) + MAX_NEGATIVES]
     for _ in range(3):
-        fitted = LogisticRegression(C=10).fit(features[: len(known)], known)
+        fitted = LogisticRegression(alpha=0.1).fit(features[: len(known)], known)
         scores = fitted.predict_proba(features)[:, 1]
         # Some of the unlabelled texts are positives too, which lowers every score alike.
         scores = (scores[len(marks) :] / np.median(scores[: len(marks)][marks > 0])).clip(max=1)

@@ -16,8 +16,8 @@ from scipy.special import expit, logit, softmax
 from textcnn_keras.data.examples import Examples
 from textcnn_keras.metrics import cross_entropy
 
-Read = Callable[[Sequence[str]], np.ndarray]  # texts to [texts, layers, features]
-Solve = Callable[[np.ndarray], np.ndarray]  # multiplies by the inverse of a kernel matrix
+type Read = Callable[[Sequence[str]], np.ndarray]  # texts to [texts, layers, features]
+type Solve = Callable[[np.ndarray], np.ndarray]  # multiplies by the inverse of a kernel matrix
 
 RIDGE = 0.3
 NAME_WEIGHT, NAME_WEIGHT_SPREAD = 0.9, 0.6  # the prior on how much the names count

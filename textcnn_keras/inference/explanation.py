@@ -50,7 +50,7 @@ class Explanation:
         cuts = [*np.flatnonzero(np.diff(strengths, prepend=2)).tolist(), len(self.text)]
         return [(self.text[a:b], float(strengths[a])) for a, b in pairwise(cuts)]
 
-    def excerpt(self, characters: int) -> "Explanation":
+    def excerpt(self, characters: int) -> Explanation:
         """For showing a long text: the part around its strongest span. Its sums no longer hold."""
         if len(self.text) <= characters:
             return self

@@ -59,7 +59,7 @@ class LookupPredictor(Predictor):
         peaks = np.empty((1, size + SIMD_WIDTH), self._table.dtype)
         features = np.empty((embedded, size), np.float32)
         scores = np.empty((scored, outputs), np.float32)
-        ids, offsets = map(np.ascontiguousarray, tokens, (np.int32, np.int64))
+        ids, offsets = map(np.ascontiguousarray, tokens, (np.int32, np.int64), strict=True)
         self._score_texts((ids, offsets, peaks, features, scores, *self._model))
         return features, scores
 

@@ -63,7 +63,7 @@ def loss_and_gradients(
         *_, more_cells, more_dense = backward()
         adversarial = columns, len(vectors) + positions, more_cells
         entries = tuple(map(np.concatenate, zip(entries, adversarial, strict=True)))
-        d_cells, d_dense = d_cells + more_cells, list(map(np.add, d_dense, more_dense))
+        d_cells, d_dense = d_cells + more_cells, list(map(np.add, d_dense, more_dense, strict=True))
     d_vectors = sparse_matmul(len(vectors), rows, columns, d_cells, taps)
     return loss, probabilities, d_vectors, [sparse_matmul(len(taps), *entries, embedded), *d_dense]
 
@@ -156,10 +156,10 @@ def fgm_perturb(
 @compiled
 def _sort_by_row(size: int, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """A counting sort: row r has the entries `order[starts[r]:starts[r + 1]]`."""
-    starts = np.zeros(size + 2, np.uint32)
+    counts = np.zeros(size + 2, np.uint32)
     for row in rows:
-        starts[row + np.uint32(2)] += 1
-    starts = starts.cumsum()
+        counts[row + np.uint32(2)] += 1
+    starts = counts.cumsum()
     order = np.empty(len(rows), np.uint32)
     for entry, row in enumerate(rows):
         order[starts[row + np.uint32(1)]] = entry

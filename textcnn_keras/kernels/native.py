@@ -24,8 +24,8 @@ PACKAGE = Path(__file__).parents[1]
 SYMBOL = "entry_point"
 _loading = threading.Lock()  # or each thread would compile the same kernel
 
-ArrayTypes = tuple[tuple[str, int], ...]  # each argument's dtype and number of dimensions
-Kernel = Callable[[tuple[np.ndarray, ...]], int]
+type ArrayTypes = tuple[tuple[str, int], ...]  # each argument's dtype and number of dimensions
+type Kernel = Callable[[tuple[np.ndarray, ...]], int]
 
 
 def kernel(name: str) -> Kernel:

@@ -28,7 +28,7 @@ ENOUGH_ROWS = 20  # with fewer, it means little that no row is like the first
 COLUMN_NAME = re.compile(r"[^\W\d][\w.()/#-]*( [\w.()/#-]+){0,2}")
 CODE_NAME = re.compile(r"[a-z]+_\w+|([vxc]|var|col|column|field) ?\d+", re.IGNORECASE)
 
-Grid = list[list[str]]
+type Grid = list[list[str]]
 
 
 @dataclass(frozen=True)

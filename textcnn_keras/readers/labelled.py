@@ -105,7 +105,7 @@ def _file_tables(
     names = class_files.class_names(sources, by_name)
     may_be_classes = all(names) and len(set(names)) > 1
     if may_be_classes and class_files.are_prose(sources, names, options, by_name):
-        yield from map(class_files.read_class_file, sources, names)
+        yield from map(class_files.read_class_file, sources, names, strict=True)
         return
     plain, named = [], by_name
     for source, name in zip(sources, names, strict=True):
@@ -126,6 +126,6 @@ def _file_tables(
             f"{plain[0].name} has no columns, though other files have. Leave it out, or pass "
             "--separator none if every file holds the texts of one class."
         )
-    yield from map(class_files.read_class_file, plain, names)
+    yield from map(class_files.read_class_file, plain, names, strict=False)
     if len(plain) == 1:
         notes.append("If the lines have columns, pass --separator.")

@@ -13,7 +13,7 @@ from textcnn_keras.data.labels import Labels, label_key
 from textcnn_keras.limits import MAX_CLASSES
 from textcnn_keras.readers.table import Column, as_text, filled
 
-Label = str | list[str] | dict[str, float]  # "" where a row has none yet
+type Label = str | list[str] | dict[str, float]  # "" where a row has none yet
 FORMULA_ERRORS = {"#N/A", "#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!"}
 MARKS = {"true": 1, "yes": 1, "x": 1, "false": 0, "no": 0}
 ITEM = re.compile(

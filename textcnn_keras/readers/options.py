@@ -47,7 +47,7 @@ class ReadOptions:
     split: str | None = None
     trained_on: TrainingColumns = NO_MODEL
 
-    def for_model(self, read_with: dict[str, Any] | None) -> "ReadOptions":
+    def for_model(self, read_with: dict[str, Any] | None) -> ReadOptions:
         """Where these options leave a choice, read a file as a model's training file was read."""
         trained_on = TrainingColumns(**read_with or {})
         separator = self.label_separator or trained_on.label_separator

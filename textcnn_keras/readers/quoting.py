@@ -20,7 +20,8 @@ def with_quoting_settled(dialect: Dialect) -> Dialect:
     enclosed, bare, too_wide = _count_marks(quoted)
     in_doubt = bare or any(b'\\"' in block for block in dialect.source.blocks())
     broken = _first_broken_line(quoted) if in_doubt else None
-    if broken and not _first_broken_line(escaped := replace(quoted, escaped=True)):
+    may_escape = dialect.separator != "\\"
+    if broken and may_escape and not _first_broken_line(escaped := replace(quoted, escaped=True)):
         return escaped
     # A program that quotes would have quoted each text that holds a mark or a separator.
     mostly_bare = bare and bare + too_wide > len(enclosed)

@@ -17,7 +17,8 @@ from textcnn_keras.readers.table import Table, filled
 from textcnn_keras.readers.tools import DOCCANO, Record, intent_examples, tool_behind
 
 JSON_START = re.compile(r'\s*(\{\s*"[^"]*"\s*:|\[\s*(\{\s*"|\[\s*["\d]))')
-Records = Callable[[], Iterable[Any]]  # they are read twice: for their keys, then for their values
+# They are read twice: for their keys, then for their values.
+type Records = Callable[[], Iterable[Any]]
 
 
 def is_json(source: Source) -> bool:
@@ -120,7 +121,7 @@ def _is_one_document(source: Source) -> bool:
     lines = list(islice(filter(str.strip, source.lines()), 2))
     try:
         json.loads(lines[0] if len(lines) > 1 else "")
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return bool(lines)
     return False
 

@@ -147,7 +147,7 @@ class LabelledRows:
             is_odd = not all(texts) or self.texts[0].name in texts
             if is_odd or len("".join(texts)) > MAX_TEXT_CHARACTERS:
                 return None
-        except (LookupError, TypeError):
+        except LookupError, TypeError:
             return None
         self._seen.update(cells)
         return Batch(texts, found)

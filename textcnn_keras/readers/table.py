@@ -10,7 +10,7 @@ from typing import Any
 from textcnn_keras.data.labels import NUMBER
 from textcnn_keras.readers.source import HEAD_ROWS
 
-Row = Sequence[Any]
+type Row = Sequence[Any]
 # In any language: a day or a time, with six digits or more and no more than four words.
 DATE = re.compile(
     r"(?=.{,45}$)(?=(\D*\d){6})(?=.*(\d[-/.]\d+[-/.]\d|\d:\d\d|\b\d\d?\b.{,12}\b(19|20)\d\d\b))"

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from textcnn_keras.errors import InputError
 from textcnn_keras.readers.labels import listed, one_or_many
 
-Record = dict[str, Any]
+type Record = dict[str, Any]
 STUDIO_KEYS = {"annotator", "annotation_id", "lead_time", "agreement", "history"}
 ANSWERS = ("accept", "reject", "ignore")
 RASA_ENTITY = re.compile(r"\[([^][]+)\](\([^)]*\)|\{[^}]*\}|\[\{.*?\}\])")

@@ -21,7 +21,7 @@ class Axis:
     format: str = "{:g}"
 
     @classmethod
-    def covering(cls, low: float, high: float, least_step: float, format: str = "{:g}") -> "Axis":
+    def covering(cls, low: float, high: float, least_step: float, format: str = "{:g}") -> Axis:
         """With about five ticks, at round numbers."""
         rough = max((high - low) / 5, least_step)
         power = 10 ** math.floor(math.log10(rough))

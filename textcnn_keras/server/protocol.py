@@ -161,7 +161,7 @@ def _text(value: Any, index: int) -> str:
         )
     try:
         return b64decode(value["b64"], validate=True).decode(errors="replace")
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"The 'b64' of instance {index} is not a Base64 string.") from None
 
 

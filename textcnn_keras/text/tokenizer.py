@@ -38,13 +38,13 @@ class Tokens(NamedTuple):
     offsets: np.ndarray
 
     @classmethod
-    def of(cls, texts: Sequence[np.ndarray]) -> "Tokens":
+    def of(cls, texts: Sequence[np.ndarray]) -> Tokens:
         return cls(np.concatenate(texts), np.cumsum([0, *map(len, texts)]))
 
     def split(self) -> list[np.ndarray]:
         return [self.ids[start:end] for start, end in pairwise(self.offsets.tolist())]
 
-    def take(self, rows: np.ndarray) -> "Tokens":
+    def take(self, rows: np.ndarray) -> Tokens:
         return Tokens.of([self.ids[self.offsets[row] : self.offsets[row + 1]] for row in rows])
 
     def padded(self) -> np.ndarray:
@@ -102,7 +102,7 @@ class Tokenizer:
         }
 
     @classmethod
-    def from_json(cls, saved: dict[str, Any]) -> "Tokenizer":
+    def from_json(cls, saved: dict[str, Any]) -> Tokenizer:
         table = CharacterTable(saved["folds"], saved["kinds"], saved["combining_classes"])
         return cls(saved["vocabulary"], table)
 

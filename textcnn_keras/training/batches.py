@@ -20,7 +20,7 @@ PROBE_TEXTS, PROBE_TOKENS = 1000, 60_000
 BUCKETS = 10
 SHORT_TEXT, SPAN = 64, 8  # in tokens
 
-TargetsOf = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
+type TargetsOf = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 
 
 class Corpus:
@@ -126,10 +126,7 @@ class Corpus:
     def _dataset(
         self, count: int, draw: Callable[[int], tuple[np.ndarray, Tokens]]
     ) -> tf.data.Dataset:
-        """Token ids, targets and sample weights.
-
-        Not `from_generator`: under Python 3.11 it retunes malloc for good, which halves our speed.
-        """
+        """Token ids, targets and sample weights."""
 
         def arrays(at: int) -> tuple[np.ndarray, ...]:
             rows, tokens = draw(at)
@@ -138,7 +135,8 @@ class Corpus:
         @tf.autograph.experimental.do_not_convert
         def tensors(at: tf.Tensor) -> tuple[tf.Tensor, ...]:
             found = tf.numpy_function(arrays, [at], [tf.int32, tf.float32, tf.float32])
-            return tuple(map(tf.ensure_shape, found, [(None, None), (None, self._classes), [None]]))
+            shapes = (None, None), (None, self._classes), (None,)
+            return tuple(map(tf.ensure_shape, found, shapes, strict=True))
 
         options = tf.data.Options()
         options.autotune.enabled = False  # its threads would compete with the step's

@@ -31,7 +31,7 @@ def distilled_vectors(name: str, units: Counter[str], dim: int, progress: Progre
     # The cache may have been written with another character table, so respell its entries.
     cached = entries[order].tolist()
     words = [entry.removeprefix(INSIDE_WORD) for entry in cached]
-    rows = _first_places(as_entries(words, map(str.__ne__, words, cached)))
+    rows = _first_places(as_entries(words, map(str.__ne__, words, cached, strict=True)))
     return Vectors(list(rows), _principal_components(table[order[list(rows.values())]], dim))
 
 

@@ -7,7 +7,7 @@ import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from io import BufferedReader
-from itertools import chain, islice, repeat
+from itertools import batched, chain, islice, repeat
 from pathlib import Path
 from statistics import mode
 from typing import Any
@@ -22,7 +22,7 @@ from textcnn_keras.text.vocabulary import MIN_TEXTS, as_entries, looks_like_iden
 from textcnn_keras.vectors.table import Vectors
 
 # Each record is a word, and its numbers in whatever form `_parse` takes. Few are ever parsed.
-Record = tuple[str, Any]
+type Record = tuple[str, Any]
 
 OTHER_FORMATS = {
     b"\xba\x16\x4f\x2f": "a fastText .bin model. Pass the .vec file that comes with it",
@@ -106,7 +106,7 @@ def _select(
 
     rows: dict[str, np.ndarray] = {}
     total = unusable = 0
-    while chunk := list(islice(records, 4096)):
+    for chunk in batched(records, 4096, strict=False):
         total += len(chunk)
         entries = as_entries([word for word, _ in chunk], repeat(False))
         for entry, (_, numbers) in zip(entries, chunk, strict=True):

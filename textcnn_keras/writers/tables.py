@@ -38,7 +38,7 @@ class Output:
     metadata: Any = None  # for Parquet, where pandas finds its index
 
 
-Writer = Callable[[Output, BinaryIO], None]
+type Writer = Callable[[Output, BinaryIO], None]
 
 
 def writer_for(path: Path) -> Writer:
@@ -158,7 +158,9 @@ def write_parquet(output: Output, file: BinaryIO) -> None:
     ).with_metadata(output.metadata or {})
     with pq.ParquetWriter(file, schema) as writer:
         for columns in chain([first], chunks):
-            writer.write_table(pa.table(list(map(column, schema, columns)), schema=schema))
+            writer.write_table(
+                pa.table(list(map(column, schema, columns, strict=True)), schema=schema)
+            )
 
 
 WRITERS: dict[str, Writer] = {
