@@ -63,6 +63,8 @@ def hub(encoder, tmp_path, monkeypatch):
             "HF_HUB_DISABLE_XET": False,
             "HF_HUB_DISABLE_IMPLICIT_TOKEN": True,
             "HF_HUB_OFFLINE": False,
+            "HF_HUB_ETAG_TIMEOUT": 10,
+            "HF_HUB_DOWNLOAD_TIMEOUT": 10,
         }.items():
             monkeypatch.setattr(constants, name, value)
         monkeypatch.setenv("TEXTCNN_CACHE", str(tmp_path / "cache"))
@@ -125,6 +127,13 @@ def test_a_mirror_serves_the_pinned_revision_without_xet(hub):
     hub.refusal = 503, ""
     shutil.rmtree(constants.HF_HUB_CACHE)
     fit(preset="kim")  # with no teacher, the distilled vectors are enough
+
+
+@pytest.mark.parametrize("timeout", ["HF_HUB_ETAG_TIMEOUT", "HF_HUB_DOWNLOAD_TIMEOUT"])
+def test_a_timeout_of_years_still_downloads(hub, monkeypatch, timeout):
+    monkeypatch.setattr(constants, timeout, years := 1_500_000_000)
+    fit(preset="kim")
+    assert hub.downloaded == {PINNED} and getattr(constants, timeout) == years
 
 
 def test_main_stands_in_for_the_pinned_revision_and_is_cached_apart(hub, capsys):

@@ -2,6 +2,8 @@
 
 import logging
 from pathlib import Path
+from typing import Any
+from unittest.mock import patch
 
 from huggingface_hub import (
     constants,
@@ -16,6 +18,7 @@ from textcnn_keras.errors import InputError
 from textcnn_keras.progress import Progress
 
 HUB = "https://huggingface.co"
+MAX_TIMEOUT = 86_400  # seconds
 
 
 def download(name: str, revision: str | None, files: list[str], progress: Progress) -> Path:
@@ -23,16 +26,21 @@ def download(name: str, revision: str | None, files: list[str], progress: Progre
     if folder := _cached(name, revision, files):
         return folder
     logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
-    # Xet fetches from Hugging Face's own storage hosts, whatever HF_ENDPOINT says.
-    disabled = constants.HF_HUB_DISABLE_XET
-    constants.HF_HUB_DISABLE_XET = disabled or constants.ENDPOINT != HUB
+    settings: dict[str, Any] = {
+        # Xet fetches from Hugging Face's own storage hosts, whatever HF_ENDPOINT says.
+        "HF_HUB_DISABLE_XET": constants.HF_HUB_DISABLE_XET or constants.ENDPOINT != HUB,
+        # A timeout of years, set to wait for a slow mirror, overflows in the HTTP client.
+        "HF_HUB_ETAG_TIMEOUT": min(constants.HF_HUB_ETAG_TIMEOUT, MAX_TIMEOUT),
+        "HF_HUB_DOWNLOAD_TIMEOUT": min(constants.HF_HUB_DOWNLOAD_TIMEOUT, MAX_TIMEOUT),
+    }
     try:
-        try:
-            return _fetch(name, revision, files, progress)
-        except errors.HfHubHTTPError as error:
-            if revision is None or error.response.status_code not in {400, 403, 404}:
-                raise
-        return _cached(name, None, files) or _fetch(name, None, files, progress)
+        with patch.multiple(constants, **settings):
+            try:
+                return _fetch(name, revision, files, progress)
+            except errors.HfHubHTTPError as error:
+                if revision is None or error.response.status_code not in {400, 403, 404}:
+                    raise
+            return _cached(name, None, files) or _fetch(name, None, files, progress)
     except Exception as error:  # the hub client's errors share no base class
         if folder := _cached(name, None, files):
             return folder
@@ -41,8 +49,6 @@ def download(name: str, revision: str | None, files: list[str], progress: Progre
             f"- To use a local folder with {', '.join(files)}, pass --vectors FOLDER.\n"
             "- To train with no download, pass --vectors word2vec."
         ) from error
-    finally:
-        constants.HF_HUB_DISABLE_XET = disabled
 
 
 def _cached(name: str, revision: str | None, files: list[str]) -> Path | None:
@@ -53,7 +59,8 @@ def _cached(name: str, revision: str | None, files: list[str]) -> Path | None:
 def _fetch(name: str, revision: str | None, files: list[str], progress: Progress) -> Path:
     # Short requests first, because a download retries a dead host for minutes.
     urls = [hf_hub_url(name, file, revision=revision) for file in files]
-    size = sum(get_hf_file_metadata(url, timeout=10).size or 0 for url in urls)
+    timeout = constants.HF_HUB_ETAG_TIMEOUT
+    size = sum(get_hf_file_metadata(url, timeout=timeout).size or 0 for url in urls)
     progress.note(f"Downloading {name} ({size / 1e6:.0f} MB), once.")
     paths = [hf_hub_download(name, file, revision=revision) for file in files]
     return Path(paths[0]).parent
