@@ -103,7 +103,7 @@ def precision(seeds: int) -> None:
             answered, forced = np.not_equal(found, None), clf.predict(texts, 0) == labels
             figures = forced.mean(), answered.mean(), forced[answered].mean()
             rows.append([name, seed, *percents(figures), "yes" if warned else "no"])
-    print_table(["Data", "Seed", "Always answering", "Coverage", "Precision", "Warned"], rows)
+    print_table(["Data", "Seed", "Never abstaining", "Coverage", "Precision", "Warned"], rows)
 
 
 def comparing() -> None:
