@@ -59,8 +59,7 @@ def _cached(name: str, revision: str | None, files: list[str]) -> Path | None:
 def _fetch(name: str, revision: str | None, files: list[str], progress: Progress) -> Path:
     # Short requests first, because a download retries a dead host for minutes.
     urls = [hf_hub_url(name, file, revision=revision) for file in files]
-    timeout = constants.HF_HUB_ETAG_TIMEOUT
-    size = sum(get_hf_file_metadata(url, timeout=timeout).size or 0 for url in urls)
+    size = sum(get_hf_file_metadata(url, timeout=10).size or 0 for url in urls)
     progress.note(f"Downloading {name} ({size / 1e6:.0f} MB), once.")
     paths = [hf_hub_download(name, file, revision=revision) for file in files]
     return Path(paths[0]).parent
